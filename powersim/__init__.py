@@ -1,0 +1,6 @@
+"""Simulate power systems and make disturbance datasets. The public names are listed in __init__.pyi."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

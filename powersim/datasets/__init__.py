@@ -1,0 +1,1 @@
+"""Studies, and the datasets made from them."""

@@ -1,0 +1,117 @@
+"""Read a dataset lazily, one scenario at a time."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from powersim.datasets.layout import DATASET, USABLE_STATUS
+from powersim.support.arrays import Floats, Ints
+from powersim.support.files import PathLike
+from powersim.traces import Traces
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One run. Without a measurement model, `measured` is `truth`.
+
+    `switch_times` are the instants, in seconds, at which a fault, trip or load step changed the network.
+    """
+
+    truth: Traces
+    measured: Traces
+    switch_times: Floats
+    labels: dict[str, Any]
+
+
+class Dataset:
+    """A sequence of scenarios on disk. It can be shared with worker processes, which reopen the file."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self._open: tuple[int, h5py.File] | None = None
+        file = self._file
+        with DATASET.reading(path):
+            self.case = str(file.attrs["case"])
+            self.study = str(file.attrs["study"])
+            self.seed = int(file.attrs["seed"])
+            self.rate = float(file["truth"].attrs["rate"])
+            self.has_measurements = "measured" in file
+            self.measured_rate = float(file["measured" if self.has_measurements else "truth"].attrs["rate"])
+            self.signals = tuple(map(str, file["truth"].attrs["signals"]))
+            self.t: Floats = file["truth/t"][:]
+            self.units = {
+                name: str(file["truth"][signal].attrs["units"])
+                for signal in self.signals
+                for name in file["channels"][signal].asstr()[:]
+            }
+            self.channels = tuple(self.units)
+            self._count = len(file["labels/status"])
+
+    @property
+    def _file(self) -> h5py.File:
+        # An HDF5 handle does not survive a fork.
+        if self._open is None or self._open[0] != os.getpid():
+            self._open = os.getpid(), DATASET.open(self.path)
+        return self._open[1]
+
+    @cached_property
+    def labels(self) -> dict[str, NDArray[Any]]:
+        """Each label as an array over the scenarios."""
+        with DATASET.reading(self.path):
+            stored = {name: values[:] for name, values in self._file["labels"].items()}
+            return {
+                name: np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
+                for name, values in stored.items()
+            }
+
+    @property
+    def usable(self) -> Ints:
+        """The scenarios that were solved and stayed in synchronism."""
+        return np.flatnonzero(self.labels["status"] == USABLE_STATUS)
+
+    def _traces(self, group: str, index: int) -> Traces:
+        stored = self._file[group]
+        values = np.concatenate([stored[signal][index] for signal in self.signals], axis=1, dtype=np.float64)
+        return Traces(self.t if group == "truth" else stored["t"][:], self.channels, values)
+
+    def __getitem__(self, index: int) -> Scenario:
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"{self.path} holds scenarios 0 to {len(self) - 1}, not {index}")
+        with DATASET.reading(self.path):
+            truth = self._traces("truth", index)
+            measured = self._traces("measured", index) if self.has_measurements else truth
+            labels = {name: values[index] for name, values in self.labels.items()}
+            times = labels["switch_times"]
+            return Scenario(truth, measured, times[np.isfinite(times)], labels)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Scenario]:
+        return (self[index] for index in range(len(self)))
+
+    def close(self) -> None:
+        if self._open is not None:
+            self._open[1].close()
+        self._open = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_open": None}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_dataset(path: PathLike) -> Dataset:
+    """Open a dataset made by `generate`, or a run saved as HDF5."""
+    return Dataset(path)

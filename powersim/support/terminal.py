@@ -1,0 +1,69 @@
+"""What the two commands share: tables, JSON and the handling of a user's mistake."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from powersim.support.errors import InputError
+from powersim.support.progress import showing_progress
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Fixes every random choice.")]
+JobsOption = Annotated[int | None, typer.Option(min=1, max=1024, help="Cores to use. All by default.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]
+
+
+def new_app(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+def run_app(app: typer.Typer) -> None:
+    """Run a command, ending a user's mistake with a short message and status 1."""
+    try:
+        with showing_progress():
+            app()
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print cells as they are: no markup is read, and none is cut short when piped."""
+    table = Table(*header, box=box.SIMPLE_HEAD)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row))
+    print(title, end="")
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 400).print(
+        "", table
+    )
+
+
+def plain(value: Any) -> Any:
+    """Arrays as lists, and NaN and infinity as None, since JSON has no spelling for them."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(plain(result), indent=2))

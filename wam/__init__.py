@@ -1,0 +1,1 @@
+"""A wide-area monitor trained by particle swarms."""
