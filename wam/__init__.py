@@ -1,1 +1,5 @@
-"""A wide-area monitor trained by particle swarms."""
+"""Train, validate and run a wide-area monitor. The public names are listed in __init__.pyi."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

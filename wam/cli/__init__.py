@@ -1,0 +1,9 @@
+"""The `wam` command. Each subcommand imports its heavy libraries inside its function."""
+
+from powersim.support.terminal import new_app, run_app
+
+app = new_app("Train, validate and run a wide-area monitor of generator speeds.")
+
+
+def main() -> None:
+    run_app(app)
