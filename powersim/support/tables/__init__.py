@@ -1,0 +1,1 @@
+"""Tables as their owners saved them, read as named columns."""

@@ -1,0 +1,84 @@
+"""One evenly sampled record of named channels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from powersim import InputError
+from powersim.support.arrays import Floats, Ints
+from powersim.support.tables.names import locate, match
+
+RATE_TOLERANCE = 2e-3
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The data rows of a table, in the file's order: each one's time in seconds and its sample's index.
+
+    Rows that repeat a time share a sample. `origin` is the date-time at t = 0, if the table has dates.
+    """
+
+    t: Floats
+    sample: Ints
+    origin: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`values[sample, channel]` in the source's own units, `rate` samples a second, at the times `t`.
+
+    NaN marks whatever is not signal: gaps, dropouts and stuck values. `truth`, where a simulation
+    provides it, is the noise-free counterpart of `values`. `switch_times` are the known instants at which
+    the network changed. `rows` is set for a recording read from a table.
+    """
+
+    name: str
+    rate: float
+    t: Floats
+    channels: tuple[str, ...]
+    values: Floats
+    truth: Floats | None = None
+    switch_times: Floats = field(default_factory=lambda: np.empty(0))
+    labels: dict[str, Any] = field(default_factory=dict)
+    rows: Rows | None = None
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    @property
+    def reference(self) -> Floats:
+        """What predictions are scored against: the truth where it is known."""
+        return self.values if self.truth is None else self.truth
+
+    def match(self, globs: str | Sequence[str]) -> tuple[str, ...]:
+        """The channels that match any of the globs, in any letter case."""
+        return tuple(self.channels[column] for column in match(self.channels, globs))
+
+    def select(self, channels: Sequence[str]) -> "Recording":
+        """These channels, in this order and spelling. Missing ones are refused by name."""
+        if tuple(channels) == self.channels:
+            return self
+        columns = locate(self.channels, channels, self.name)
+        truth = None if self.truth is None else self.truth[:, columns]
+        return replace(self, channels=tuple(channels), values=self.values[:, columns], truth=truth)
+
+    def part(self, start: int, stop: int | None = None) -> "Recording":
+        """The samples from `start` up to `stop`."""
+        span = slice(start, stop)
+        truth = None if self.truth is None else self.truth[span]
+        return replace(self, t=self.t[span], values=self.values[span], truth=truth, rows=None)
+
+    def require_rate(self, rate: float) -> None:
+        """Refuse a recording that is not sampled at a model's rate."""
+        require_rate(self.name, self.rate, rate)
+
+
+def require_rate(name: str, found: float, needed: float) -> None:
+    if abs(found - needed) > RATE_TOLERANCE * needed:
+        raise InputError(
+            f"{name} has a sample rate of {found:.5g} samples/s, but {needed:.5g} samples/s is needed; "
+            "train a model at this rate, or resample the data"
+        )
