@@ -1,0 +1,5 @@
+"""Particle swarm optimisers for any vectorised objective. See docs/optimisers.md."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

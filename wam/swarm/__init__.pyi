@@ -1,0 +1,10 @@
+from .rules import METHODS as METHODS
+from .rules import PSO as PSO
+from .rules import PSOQI as PSOQI
+from .rules import QPSO as QPSO
+from .rules import Rule as Rule
+from .rules import StandardPSO as StandardPSO
+from .rules import rule_for as rule_for
+from .search import Result as Result
+from .search import minimize as minimize
+from .state import Swarm as Swarm

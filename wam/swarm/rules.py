@@ -1,0 +1,161 @@
+"""Update rules. Equation numbers are those of Luitel and Venayagamoorthy (2009).
+
+A schedule is a pair (first, last), followed linearly from the first iteration to the last.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.random import Generator
+
+from powersim.support.arrays import Floats, Ints
+from powersim.support.errors import InputError
+from wam.swarm.state import Swarm
+
+Schedule = tuple[float, float]
+Evaluate = Callable[[Floats], Floats]
+Replaced = Literal["gbest", "parent", "worst"]
+
+
+def _at(schedule: Schedule, progress: float) -> float:
+    first, last = schedule
+    return first + (last - first) * progress
+
+
+class Rule(ABC):
+    """How a swarm changes in one iteration. `progress` runs from 0 in the first to 1 in the last."""
+
+    @property
+    def extra_evaluations(self) -> int:
+        """The points that `infuse` evaluates in one iteration."""
+        return 0
+
+    @abstractmethod
+    def move(self, swarm: Swarm, progress: float, rng: Generator) -> None:
+        """Set the new positions."""
+
+    def infuse(self, swarm: Swarm, progress: float, rng: Generator, evaluate: Evaluate) -> None:  # noqa: B027
+        """Try further points after the move.
+
+        `evaluate` brings its points within the bounds, in place, and scores those past the budget as worst.
+        """
+
+
+@dataclass(frozen=True)
+class PSO(Rule):
+    """Global-best PSO with an inertia weight, (5) and (6). `max_velocity` is a share of the bounds' width."""
+
+    inertia: Schedule = (0.9, 0.4)
+    c1: float = 2.0
+    c2: float = 2.0
+    max_velocity: float = 1 / 6
+
+    def __post_init__(self) -> None:
+        if not self.max_velocity > 0:
+            raise InputError(f"max_velocity must be above 0, not {self.max_velocity}")
+
+    def move(self, swarm: Swarm, progress: float, rng: Generator) -> None:
+        r1, r2 = rng.random((2, *swarm.x.shape))
+        swarm.v *= _at(self.inertia, progress)
+        swarm.v += self.c1 * r1 * (swarm.pbest - swarm.x) + self.c2 * r2 * (swarm.gbest - swarm.x)
+        limit = self.max_velocity * swarm.width
+        swarm.v = np.minimum(np.maximum(swarm.v, -limit), limit)
+        swarm.x += swarm.v
+
+
+@dataclass(frozen=True)
+class StandardPSO(Rule):
+    """Bratton and Kennedy's (2007) standard: constriction, and a ring of two neighbours each."""
+
+    constriction: float = 0.72984
+    c1: float = 2.05
+    c2: float = 2.05
+
+    def move(self, swarm: Swarm, progress: float, rng: Generator) -> None:
+        particle = np.arange(len(swarm.x))
+        ring = (particle[:, None] + (-1, 0, 1)) % len(particle)
+        lbest = swarm.pbest[ring[particle, swarm.pbest_fitness[ring].argmin(axis=1)]]
+        r1, r2 = rng.random((2, *swarm.x.shape))
+        swarm.v += self.c1 * r1 * (swarm.pbest - swarm.x) + self.c2 * r2 * (lbest - swarm.x)
+        swarm.v *= self.constriction
+        swarm.x += swarm.v
+
+
+def _collapse(swarm: Swarm, particles: Ints, beta: float, rng: Generator) -> Floats:
+    """A point from each particle's potential well, (17), (19) and (21)."""
+    # 1 - random() is never zero, so the ratio and the logarithm are finite.
+    a, b, u, coin = 1 - rng.random((4, len(particles), swarm.x.shape[1]))
+    attractor = (a * swarm.gbest + b * swarm.pbest[particles]) / (a + b)
+    mbest = swarm.pbest.mean(axis=0)
+    point: Floats = attractor + np.copysign(beta * (mbest - swarm.x[particles]) * np.log(u), coin - 0.5)
+    return point
+
+
+@dataclass(frozen=True)
+class QPSO(Rule):
+    """Quantum-behaved PSO with the mean best position, (20). It has no velocities."""
+
+    beta: Schedule = (1.0, 0.5)
+
+    def move(self, swarm: Swarm, progress: float, rng: Generator) -> None:
+        swarm.x = _collapse(swarm, np.arange(len(swarm.x)), _at(self.beta, progress), rng)
+
+
+@dataclass(frozen=True)
+class PSOQI(PSO):
+    """PSO with quantum infusion: after each move, `offspring` points are made by (21) from random particles.
+
+    An offspring takes each dimension from (21) with probability `share`, and otherwise from the global best,
+    which it replaces if it is fitter. With `replaces` it also takes the place of a personal best that it
+    beats: its "parent"'s, or the swarm's "worst". The defaults are the paper's.
+    """
+
+    beta: Schedule = (0.5, 1.0)
+    offspring: int = 1
+    share: float = 1.0
+    replaces: Replaced = "gbest"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.offspring < 1:
+            raise InputError(f"offspring must be at least 1, not {self.offspring}")
+        if not 0 < self.share <= 1:
+            raise InputError(f"share must be above 0 and at most 1, not {self.share}")
+        if self.replaces not in get_args(Replaced):
+            raise InputError(
+                f"replaces must be one of {', '.join(get_args(Replaced))}, not {self.replaces!r}"
+            )
+
+    @property
+    def extra_evaluations(self) -> int:
+        return self.offspring
+
+    def infuse(self, swarm: Swarm, progress: float, rng: Generator, evaluate: Evaluate) -> None:
+        parents = rng.integers(len(swarm.x), size=self.offspring)
+        children = _collapse(swarm, parents, _at(self.beta, progress), rng)
+        if self.share < 1:
+            draws = rng.random(children.shape)
+            mutated = draws <= np.maximum(self.share, draws.min(axis=1, keepdims=True))  # at least one
+            children = np.where(mutated, children, swarm.gbest)
+        fitness = evaluate(children)
+        swarm.offer(children, fitness)
+        if self.replaces != "gbest":
+            for child, value, parent in zip(children, fitness, parents, strict=True):
+                slot = parent if self.replaces == "parent" else swarm.pbest_fitness.argmax()
+                if value < swarm.pbest_fitness[slot]:
+                    swarm.pbest[slot], swarm.pbest_fitness[slot] = child, value
+
+
+METHODS: dict[str, Rule] = {"pso": PSO(), "qpso": QPSO(), "pso-qi": PSOQI(), "standard-pso": StandardPSO()}
+
+
+def rule_for(method: str | Rule) -> Rule:
+    """The rule with this name, or the rule itself."""
+    if isinstance(method, Rule):
+        return method
+    if method not in METHODS:
+        raise InputError(f"there is no optimiser {method!r}; choose from {', '.join(METHODS)}")
+    return METHODS[method]

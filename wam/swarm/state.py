@@ -1,0 +1,36 @@
+"""What a swarm remembers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from powersim.support.arrays import Floats
+
+
+@dataclass
+class Swarm:
+    """Positions `x`, velocities `v` and personal bests, one row per particle, and the best point so far.
+
+    `width` is the extent of the bounds in each dimension.
+    """
+
+    x: Floats
+    v: Floats
+    pbest: Floats
+    pbest_fitness: Floats
+    gbest: Floats
+    gbest_fitness: float
+    width: Floats
+
+    def remember(self, fitness: Floats) -> None:
+        """Update the bests from the fitness of the first `len(fitness)` positions."""
+        improved = np.flatnonzero(fitness < self.pbest_fitness[: len(fitness)])
+        self.pbest[improved] = self.x[improved]
+        self.pbest_fitness[improved] = fitness[improved]
+        self.offer(self.x, fitness)
+
+    def offer(self, points: Floats, fitness: Floats) -> None:
+        """Make the fittest of `points` the global best, if it is fitter."""
+        best = fitness.argmin()
+        if fitness[best] < self.gbest_fitness:
+            self.gbest, self.gbest_fitness = points[best].copy(), float(fitness[best])
