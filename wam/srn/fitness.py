@@ -1,0 +1,139 @@
+"""The objectives of the two training steps."""
+
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+
+from powersim.support.arrays import Floats, Singles
+from powersim.support.errors import InputError
+from powersim.support.workers import core_count
+from wam.srn.batch import TILE
+from wam.srn.compiler import fitness_kernel, lane_width
+from wam.srn.network import Architecture, gaps
+
+# Below this many multiply-adds, handing work to a thread takes about as long as doing it.
+_WORK_PER_THREAD = 5_000_000
+_CACHE_LINE = 64
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(core_count(), thread_name_prefix="fitness")
+
+
+def _aligned(*shape: int) -> Singles:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    memory = np.zeros(size + _CACHE_LINE // 4, dtype=np.float32)
+    start = -memory.ctypes.data % _CACHE_LINE // 4
+    return memory[start : start + size].reshape(shape)
+
+
+def _in_lanes(rows: Floats | Singles, width: int, fill: float) -> Singles:
+    """`rows[row, column]` as `[block, column, lane]`, with the last block filled up."""
+    whole, rest = divmod(len(rows), width)
+    blocks = _aligned(whole + bool(rest), rows.shape[1], width)
+    by_row = blocks.transpose(0, 2, 1)
+    by_row[:whole] = rows[: whole * width].reshape(whole, width, rows.shape[1])
+    by_row[whole:] = fill
+    by_row[whole:, :rest] = rows[whole * width :]
+    return blocks
+
+
+class Fitness:
+    """Step 1's objective: each particle's mean squared error over all outputs, on `jobs` threads.
+
+    It works in float32, and a particle's value depends on neither the threads nor the other particles.
+    Gaps and NaN targets are not scored.
+    """
+
+    def __init__(
+        self, architecture: Architecture, inputs: Floats, targets: Floats, jobs: int | None = None
+    ) -> None:
+        shape = self.architecture = architecture
+        if inputs.shape[1:] != (shape.inputs,) or targets.shape != (len(inputs), shape.outputs):
+            raise InputError(
+                f"expected inputs of shape (samples, {shape.inputs}) and targets of shape "
+                f"(samples, {shape.outputs}), not {inputs.shape} and {targets.shape}"
+            )
+        missing = gaps(inputs)
+        scored = np.isfinite(targets) & ~missing[:, None]
+        self._count = int(scored.sum())
+        if not self._count:
+            raise InputError("no sample has all its inputs and a target")
+        targets = np.where(scored, targets, np.nan)
+        self._width = lane_width(shape.context)
+        if shape.context == "reset":
+            used = scored.any(axis=1)
+            self._x = _in_lanes(inputs[used], self._width, 0.0)
+            self._y = _in_lanes(targets[used], self._width, np.nan)
+        else:
+            self._x, self._y = (
+                np.insert(np.where(missing[:, None], np.nan, values), 0, np.nan, axis=0).astype("f4", "C")
+                for values in (inputs, targets)
+            )
+        B = shape.hidden * shape.inputs
+        C = B + shape.hidden**2
+        K = C + shape.outputs * shape.hidden
+        # Zeros follow the weights: they stand in for absent biases, and the last tile may run into them.
+        self._layout = (
+            *(shape.inputs, shape.hidden, shape.outputs, shape.recurrences),
+            *(B, C, K, K + shape.biases * shape.hidden),
+        )
+        self._padded_length = K + shape.outputs + TILE * (shape.inputs + shape.hidden)
+        self._multiply_adds = len(inputs) * (K + (shape.recurrences - 1) * shape.hidden**2)
+        self._jobs = jobs or core_count()
+        self._kernel = fitness_kernel(shape.context, self._width)
+
+    def _score(self, weights: Singles, totals: Floats) -> None:
+        rows = max(self.architecture.hidden, self.architecture.outputs) + TILE
+        self._kernel(weights, self._x, self._y, self._layout, _aligned(3, rows, self._width), totals)
+
+    def __call__(self, particles: Floats) -> Floats:
+        """The errors of `particles[particle, weight]`."""
+        count, carried = self.architecture.weight_count, self.architecture.context == "carry"
+        if particles.shape[1:] != (count,):
+            raise InputError(f"expected particles of shape (n, {count}), not {particles.shape}")
+        weights = np.zeros((len(particles), self._padded_length), dtype=np.float32)
+        weights[:, :count] = particles
+        if carried:
+            weights = _in_lanes(weights, self._width, 0.0)
+        totals = np.zeros((len(weights), self._width))
+        worthwhile = len(particles) * self._multiply_adds // _WORK_PER_THREAD
+        threads = max(1, min(self._jobs, len(weights), worthwhile))
+        shares = [
+            slice(k * len(weights) // threads, (k + 1) * len(weights) // threads) for k in range(threads)
+        ]
+        others = [_pool(os.getpid()).submit(self._score, weights[k], totals[k]) for k in shares[:-1]]
+        self._score(weights[shares[-1]], totals[shares[-1]])
+        for other in others:
+            other.result()
+        sums: Floats = totals.ravel()[: len(particles)] if carried else totals.sum(axis=1)
+        return sums / self._count
+
+
+class ReadoutFitness:
+    """Step 2's objective: one output's mean squared error, for `features[sample, weight]` held fixed.
+
+    It is quadratic in the weights, so the Gram matrix makes its cost independent of the number of samples.
+    """
+
+    def __init__(self, features: Floats, target: Floats) -> None:
+        scored = np.isfinite(target) & ~gaps(features)
+        if not scored.any():
+            raise InputError("an output has no sample with a target and all its inputs")
+        columns = np.column_stack([features[scored], -target[scored]])
+        self._gram: Floats = columns.T @ columns / len(columns)
+
+    def __call__(self, particles: Floats) -> Floats:
+        gram = self._gram
+        errors: Floats = np.vecdot(particles @ gram[:-1, :-1] + 2 * gram[-1, :-1], particles) + gram[-1, -1]
+        return errors
+
+    def least_squares(self) -> Floats:
+        """The exact minimiser, which is the floor for any swarm."""
+        return np.asarray(np.linalg.lstsq(self._gram[:-1, :-1], -self._gram[-1, :-1])[0], dtype=np.float64)

@@ -1,0 +1,113 @@
+"""The Elman simultaneous recurrent network (SRN).
+
+    H(t,k) = tanh(A I(t) + B H(t,k-1) + K),  k = 1..R        O(t) = C H(t,R) + K'
+
+H(t,0) is zero with the context "reset", and H(t-1,R) with "carry". A row of inputs that is not finite is a
+gap: it predicts NaN and clears the context. So one such row joins two records.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeVar, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from powersim.support.arrays import Bools, Floats
+from powersim.support.errors import InputError, require_at_most
+
+MAX_WEIGHTS = 500_000
+MAX_RECURRENCES = 1_000
+_ROWS_IN_CACHE = 1024
+
+Context = Literal["reset", "carry"]
+Real = TypeVar("Real", np.float32, np.float64)
+
+
+def gaps(inputs: Floats) -> Bools:
+    """The rows with a missing input."""
+    return np.asarray(~np.isfinite(inputs).all(axis=1))
+
+
+def unroll(drive: NDArray[Real], B: NDArray[Real], recurrences: int) -> list[NDArray[Real]]:
+    """H(t,1) to H(t,R) from a zero context, for `drive[sample, unit]` = A I(t) + K."""
+    states: list[NDArray[Real]] = [np.tanh(drive)]
+    feedback = np.ascontiguousarray(B.T)
+    for _ in range(recurrences - 1):
+        total = states[-1] @ feedback
+        total += drive
+        states.append(np.tanh(total, out=total))
+    return states
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A network's sizes. Its weights, as one vector, are A, B and C row by row, then K and K' if biased."""
+
+    inputs: int
+    hidden: int
+    outputs: int
+    recurrences: int = 10
+    context: Context = "reset"
+    biases: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("inputs", "hidden", "outputs", "recurrences"):
+            if getattr(self, name) < 1:
+                raise InputError(f"{name} must be at least 1, not {getattr(self, name)}")
+        if self.context not in get_args(Context):
+            raise InputError(f"context must be reset or carry, not {self.context!r}")
+        require_at_most("weights", self.weight_count, MAX_WEIGHTS)
+        require_at_most("recurrences", self.recurrences, MAX_RECURRENCES)
+
+    @property
+    def weight_count(self) -> int:
+        matrices = self.hidden * (self.inputs + self.hidden + self.outputs)
+        return matrices + self.biases * (self.hidden + self.outputs)
+
+    def network(self, weights: Floats) -> "Network":
+        """The network that a particle stands for."""
+        m = self.hidden
+        A, B, C, K, K_out = np.split(weights, np.cumsum([m * self.inputs, m * m, m * self.outputs, m]))
+        matrices = A.reshape(m, -1), B.reshape(m, m), C.reshape(-1, m)
+        return Network(*matrices, self.recurrences, self.context, *((K, K_out) if self.biases else ()))
+
+
+@dataclass(frozen=True)
+class Network:
+    """`A[unit, input]`, `B[unit, unit]`, `C[output, unit]` and the optional biases. All is in float64."""
+
+    A: Floats
+    B: Floats
+    C: Floats
+    recurrences: int = 10
+    context: Context = "reset"
+    K: Floats | None = None
+    K_out: Floats | None = None
+
+    def hidden(self, inputs: Floats, state: Floats | None = None) -> Floats:
+        """H(t,R) for `inputs[sample, input]`. `state` is the context that earlier samples left."""
+        drive = np.where(gaps(inputs)[:, None], np.nan, inputs) @ self.A.T
+        if self.K is not None:
+            drive += self.K
+        if self.context == "carry":
+            from wam.srn.compiler import carry_kernel
+
+            context = np.zeros(len(self.B)) if state is None else np.array(state, dtype=np.float64)
+            if context.shape != (len(self.B),):
+                raise InputError(f"the state must have shape ({len(self.B)},), not {context.shape}")
+            carry_kernel()(drive, np.array(self.B, dtype=np.float64, order="C"), context, self.recurrences)
+        else:
+            for start in range(0, len(drive), _ROWS_IN_CACHE):
+                rows = drive[start : start + _ROWS_IN_CACHE]
+                rows[:] = unroll(rows, self.B, self.recurrences)[-1]
+        return drive
+
+    def read_out(self, hidden: Floats) -> Floats:
+        """O(t) from H(t,R)."""
+        outputs = hidden @ self.C.T
+        return outputs if self.K_out is None else outputs + self.K_out
+
+    def predict(self, inputs: Floats, state: Floats | None = None) -> tuple[Floats, Floats | None]:
+        """The outputs, one row per sample, and the state to pass with the samples that follow."""
+        hidden = self.hidden(inputs, state)
+        return self.read_out(hidden), np.nan_to_num(hidden[-1]) if len(hidden) else state
