@@ -88,9 +88,9 @@ def load_recordings(
         elif is_dataset(source):
             items += _scenarios(powersim.open_dataset(source))
         else:
-            from wam.recordings.from_table import read_recording  # pandas is slow to import
+            from wam.recordings.from_table import understand  # pandas is slow to import
 
-            items.append(read_recording(source, options or ReadOptions(), causal))
+            items.append(understand(source, options or ReadOptions(), causal).recording)
     if not items:
         raise InputError("no data was given")
     return Recordings(items)

@@ -9,7 +9,7 @@ import numpy as np
 
 from powersim import InputError
 from powersim.support.arrays import Floats, Ints
-from powersim.support.tables.names import locate, match
+from powersim.support.tables.names import Headers, locate, match
 
 RATE_TOLERANCE = 2e-3
 
@@ -32,7 +32,8 @@ class Recording:
 
     NaN marks whatever is not signal: gaps, dropouts and stuck values. `truth`, where a simulation
     provides it, is the noise-free counterpart of `values`. `switch_times` are the known instants at which
-    the network changed. `rows` is set for a recording read from a table.
+    the network changed. A table's recording has `rows`, each channel's header cells, and the `faults` that
+    forbid selecting a channel, by its column.
     """
 
     name: str
@@ -44,6 +45,8 @@ class Recording:
     switch_times: Floats = field(default_factory=lambda: np.empty(0))
     labels: dict[str, Any] = field(default_factory=dict)
     rows: Rows | None = None
+    headers: Headers = ()
+    faults: dict[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.t)
@@ -55,15 +58,18 @@ class Recording:
 
     def match(self, globs: str | Sequence[str]) -> tuple[str, ...]:
         """The channels that match any of the globs, in any letter case."""
-        return tuple(self.channels[column] for column in match(self.channels, globs))
+        return tuple(self.channels[column] for column in match(self.channels, globs, self.headers))
 
     def select(self, channels: Sequence[str]) -> "Recording":
         """These channels, in this order and spelling. Missing ones are refused by name."""
-        if tuple(channels) == self.channels:
+        if tuple(channels) == self.channels and not self.faults:
             return self
-        columns = locate(self.channels, channels, self.name)
-        truth = None if self.truth is None else self.truth[:, columns]
-        return replace(self, channels=tuple(channels), values=self.values[:, columns], truth=truth)
+        columns = locate(self.channels, channels, self.name, self.headers)
+        if fault := next((self.faults[column] for column in columns if column in self.faults), None):
+            raise InputError(fault)
+        values = self.values.take(columns, axis=1)
+        truth = None if self.truth is None else self.truth.take(columns, axis=1)
+        return replace(self, channels=tuple(channels), values=values, truth=truth, headers=(), faults={})
 
     def part(self, start: int, stop: int | None = None) -> "Recording":
         """The samples from `start` up to `stop`."""

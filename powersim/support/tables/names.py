@@ -1,5 +1,6 @@
 """Find columns by name or glob, whatever the letter case and spacing."""
 
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -7,9 +8,12 @@ from powersim.support.errors import InputError
 
 LISTED_NAMES = 8
 
+Headers = Sequence[Sequence[str]]
+"""Each column's header cells, top to bottom. One cell alone finds a column that no whole name finds."""
+
 
 def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(name.replace("_", " ").split()).casefold()
 
 
 def listing(names: Sequence[str]) -> str:
@@ -18,24 +22,58 @@ def listing(names: Sequence[str]) -> str:
     return ", ".join(f"'{name}'" for name in names[:LISTED_NAMES]) + more
 
 
-def match(names: Sequence[str], globs: str | Sequence[str]) -> list[int]:
+def distinct_names(headers: Headers) -> tuple[str, ...]:
+    """Header cells joined by one space. A name's second use ends in " #2"."""
+    uses: Counter[str] = Counter()
+    names = []
+    for position, cells in enumerate(headers, 1):
+        name = stem = " ".join(cells) or f"column {position}"
+        while uses[folded(name)]:
+            uses[folded(stem)] += 1
+            name = f"{stem} #{uses[folded(stem)]}"
+        uses[folded(name)] = 1
+        names.append(name)
+    return tuple(names)
+
+
+def match(names: Sequence[str], globs: str | Sequence[str], headers: Headers = ()) -> list[int]:
     """The positions of the names that match any glob. Commas may separate globs."""
-    keys = [folded(name) for name in names]
+    whole = [(k, folded(name)) for k, name in enumerate(names)]
+    parts = [(k, folded(cell)) for k, cells in enumerate(headers) for cell in cells]
 
     def matching(glob: str) -> list[int]:
-        # Units are often in square brackets, so those are first taken literally.
-        for pattern in (glob.replace("[", "[[]"), glob):
-            if found := [k for k, key in enumerate(keys) if fnmatchcase(key, folded(pattern))]:
-                return found
+        for keys in (whole, parts):
+            # Units are often in square brackets, so those are first taken literally.
+            for pattern in (folded(glob).replace("[", "[[]"), folded(glob)):
+                if found := [k for k, key in keys if fnmatchcase(key, pattern)]:
+                    return found
         return [k for part in glob.split(",") for k in matching(part)] if "," in glob else []
 
     return sorted({k for glob in ([globs] if isinstance(globs, str) else globs) for k in matching(glob)})
 
 
-def locate(names: Sequence[str], wanted: Sequence[str], source: str) -> list[int]:
+def locate(names: Sequence[str], wanted: Sequence[str], source: str, headers: Headers = ()) -> list[int]:
     """The position of each wanted name. Missing ones are refused."""
-    exact = {name: k for k, name in enumerate(names)}
-    loose = {folded(name): k for k, name in enumerate(names)}
-    if missing := [name for name in wanted if folded(name) not in loose]:
+    parts = [(key, k) for k, cells in enumerate(headers) for key in set(map(folded, cells))]
+    uses = Counter(key for key, _ in parts)
+    positions = {key: k for key, k in parts if uses[key] == 1}
+    positions |= {folded(name): k for k, name in enumerate(names)}
+    if missing := [name for name in wanted if folded(name) not in positions]:
         raise InputError(f"{source} is missing {listing(missing)}; it has {listing(names)}")
-    return [exact.get(name, loose[folded(name)]) for name in wanted]
+    return [positions[folded(name)] for name in wanted]
+
+
+def locate_one(names: Sequence[str], wanted: str, source: str, headers: Headers = ()) -> int:
+    """A column given by its name or, failing that, by its number: 1 is the first and -1 the last."""
+    try:
+        return locate(names, [wanted], source, headers)[0]
+    except InputError:
+        number = int(wanted) if wanted.removeprefix("-").isdecimal() else 0
+        if not 0 < abs(number) <= len(names):
+            raise
+        return number - 1 if number > 0 else len(names) + number
+
+
+def as_text(name: str) -> str:
+    """A cell that a spreadsheet will not run as a formula."""
+    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name

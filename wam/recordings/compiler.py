@@ -1,0 +1,27 @@
+"""Loads the compiled passes from the kernel cache."""
+
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from powersim.support.kernels import load_kernels
+
+_MODULE = """\
+from numba import njit
+from wam.recordings import kernels
+
+options = dict(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+
+@njit("void(f8[:, ::1], f8[:, ::1], u1[:, ::1])", **options)
+def screen(values, states, flags):
+    kernels.screen(values, states, flags)
+
+@njit("void(f8[::1], f8[::1], i8[::1])", **options)
+def place(ticks, state, slots):
+    kernels.place(ticks, state, slots)
+"""
+
+
+@cache
+def compiled() -> ModuleType:
+    return load_kernels("table_reader", _MODULE, [Path(__file__).with_name("kernels.py")])
