@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from powersim import InputError
-from wam.swarm import PSO, PSOQI, QPSO, StandardPSO, Swarm
+from wam.swarm import PSO, PSOQI, QPSO, PooledQI, StandardPSO, Swarm
 
 
 class Draws:
@@ -18,6 +18,9 @@ class Draws:
     def random(self, shape):
         values = np.array(self.uniform.pop(0), dtype=float)
         return np.broadcast_to(values[:, None, None] if len(shape) == 3 else values, shape).copy()
+
+    def laplace(self, size):
+        return np.array(self.uniform.pop(0), dtype=float)
 
     def integers(self, high, size):
         return np.full(size, self.parent)
@@ -107,3 +110,20 @@ def test_the_offspring_can_replace_a_personal_best(swarm, replaces, slot):
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         PSOQI(**setting)
+
+
+@pytest.mark.parametrize(("pooled_fitness", "stride"), [(0.1, 1.2), (3.0, 0.8)])
+def test_pooled_step(swarm, pooled_fitness, stride):
+    # The well is 0.5 * 0.1 (60, 12) = (3, 0.6) long, so the offspring are gbest + (3, 0) and + (0, 1.2).
+    # Their merits are (1, -1) / sqrt 2, and the step is 0.5 (2, 2) + (3, -1.2) / sqrt 2 / 0.5.
+    swarm.drift, seen = np.array([2.0, 2.0]), []
+
+    def evaluate(points):
+        seen.append(points)
+        return np.array([2.0, 6.0] if len(points) == 2 else [pooled_fitness])
+
+    PooledQI(offspring=2, beta=0.5, reach=0.1).infuse(swarm, 0.0, Draws([[1, 0], [0, 2]]), evaluate)
+    pooled = [5 + 3 * math.sqrt(2), 1 - 1.2 * math.sqrt(2)]
+    np.testing.assert_allclose(np.vstack(seen), [[7, 0], [4, 1.2], pooled])
+    assert swarm.gbest == pytest.approx(pooled if pooled_fitness < 1 else [4, 0])
+    assert swarm.stride == stride

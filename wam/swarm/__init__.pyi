@@ -2,6 +2,7 @@ from .rules import METHODS as METHODS
 from .rules import PSO as PSO
 from .rules import PSOQI as PSOQI
 from .rules import QPSO as QPSO
+from .rules import PooledQI as PooledQI
 from .rules import Rule as Rule
 from .rules import StandardPSO as StandardPSO
 from .rules import rule_for as rule_for

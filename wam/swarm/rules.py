@@ -3,6 +3,7 @@
 A schedule is a pair (first, last), followed linearly from the first iteration to the last.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -149,7 +150,59 @@ class PSOQI(PSO):
                     swarm.pbest[slot], swarm.pbest_fitness[slot] = child, value
 
 
-METHODS: dict[str, Rule] = {"pso": PSO(), "qpso": QPSO(), "pso-qi": PSOQI(), "standard-pso": StandardPSO()}
+@dataclass(frozen=True)
+class PooledQI(PSO):
+    """PSO with an infusion that learns from all its offspring, the failed ones too. It is not the paper's.
+
+    The offspring come from a potential well centred on the global best. Their displacements, weighted by
+    fitness, estimate the way downhill, as in an evolution strategy, and one more point is tried that way,
+    with `momentum`. That step starts at `reach` times the bounds' width, grows when it succeeds and shrinks
+    when it fails. The well is `beta` times as wide. It does best with few particles, such as 3.
+    """
+
+    inertia: Schedule = (0.5, 0.4)
+    offspring: int = 8
+    beta: float = 0.3
+    reach: float = 0.03
+    momentum: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.offspring < 2:
+            raise InputError(f"offspring must be at least 2 to be pooled, not {self.offspring}")
+        if not (self.beta > 0 and self.reach > 0 and 0 <= self.momentum < 1):
+            raise InputError("beta and reach must be above 0, and momentum from 0 to below 1")
+
+    @property
+    def extra_evaluations(self) -> int:
+        return self.offspring + 1
+
+    def infuse(self, swarm: Swarm, progress: float, rng: Generator, evaluate: Evaluate) -> None:
+        centre, length = swarm.gbest, self.beta * self.reach * swarm.stride * swarm.width
+        children = centre + length * rng.laplace(size=(self.offspring, len(centre)))
+        fitness = evaluate(children)
+        swarm.offer(children, fitness)
+        finite = np.isfinite(fitness)
+        merit = (
+            np.where(finite, fitness[finite].mean() - fitness, 0.0) if finite.any() else np.zeros(len(finite))
+        )
+        spread = math.hypot(*merit)
+        swarm.drift = self.momentum * swarm.drift + merit / (spread or 1) @ (children - centre) / self.beta
+        pooled = (centre + swarm.drift)[None]
+        pooled_fitness = evaluate(pooled)
+        growth = 1.2 if pooled_fitness[0] < swarm.gbest_fitness else 0.8
+        # Offspring that cannot be told apart say nothing about the scale, so the stride starts afresh.
+        swarm.stride = min(swarm.stride * growth, 1 / self.reach) if spread else 1.0
+        swarm.offer(pooled, pooled_fitness)
+
+
+METHODS: dict[str, Rule] = {
+    "pso": PSO(),
+    "qpso": QPSO(),
+    "pso-qi": PSOQI(),
+    "standard-pso": StandardPSO(),
+    "pooled-qi": PooledQI(),
+}
 
 
 def rule_for(method: str | Rule) -> Rule:

@@ -11,7 +11,8 @@ from powersim.support.arrays import Floats
 class Swarm:
     """Positions `x`, velocities `v` and personal bests, one row per particle, and the best point so far.
 
-    `width` is the extent of the bounds in each dimension.
+    `width` is the extent of the bounds in each dimension. `drift` and `stride` are pooled infusion's last
+    step and the factor on its length.
     """
 
     x: Floats
@@ -21,6 +22,8 @@ class Swarm:
     gbest: Floats
     gbest_fitness: float
     width: Floats
+    drift: Floats | float = 0.0
+    stride: float = 1.0
 
     def remember(self, fitness: Floats) -> None:
         """Update the bests from the fitness of the first `len(fitness)` positions."""
