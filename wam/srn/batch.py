@@ -6,14 +6,27 @@ samples depend on each other, so the lanes hold particles, and each input is spr
 
 import math
 
-from powersim.support.arrays import Floats, Singles
-from wam.srn.compiler import Lanes, accumulate, at_least, at_most, fetch, inlined, residual, store
+from powersim.support.arrays import Floats, Ints, Singles
+from wam.srn.compiler import (
+    Lanes,
+    accumulate,
+    at_least,
+    at_most,
+    atomic_increment,
+    atomic_read,
+    fetch,
+    inlined,
+    residual,
+    store,
+)
 
 # Units computed together. A layer's last tile runs past its end, into rows that are allocated but never read.
 TILE = 5
 
 # The counts of inputs, hidden units, outputs and recurrences, and where B, C, K and K' start in the weights.
 Layout = tuple[int, int, int, int, int, int, int, int]
+# Weights, inputs, targets, the layout, `sums[item, lane]` and the threads' progress.
+Job = tuple[Singles, Singles, Singles, Layout, Floats, Ints]
 
 
 @inlined
@@ -90,26 +103,42 @@ def squared_error(
 
 
 @inlined
-def score_reset(
-    weights: Singles, x: Singles, y: Singles, layout: Layout, work: Singles, totals: Floats, zero: Lanes
-) -> None:
-    """`weights[particle, weight]`, `x[block, input, sample]` -> `totals[particle, lane]`."""
-    for particle in range(len(weights)):
-        for block in range(len(x)):
-            error = squared_error(weights[particle], x[block], y[block], layout, work, False, zero)
-            accumulate(totals, particle, error)
+def score(job: Job, item: int, work: Singles, total: Floats, zero: Lanes) -> None:
+    """Sum the errors of one particle, or one group of them, unless another thread gets there first.
+
+    Reset: `weights[particle, weight]` and `x[block, input, sample]`.
+    Carried: `weights[group, weight, particle]` and `x[sample, input]`, which opens with a gap.
+    """
+    weights, x, y, layout, sums, progress = job
+    carried = x.ndim == 2
+    for lane in range(len(total)):
+        total[lane] = 0.0
+    for step in range(len(x)):
+        if atomic_read(progress, item):
+            return
+        if carried and math.isnan(x[step].flat[0]):
+            for unit in range(layout[1]):
+                store(work[1], unit, zero)
+        else:
+            accumulate(total, 0, squared_error(weights[item], x[step], y[step], layout, work, carried, zero))
+    for lane in range(len(total)):
+        sums[item, lane] = total[lane]
+    atomic_increment(progress, item)
 
 
 @inlined
-def score_carry(
-    weights: Singles, x: Singles, y: Singles, layout: Layout, work: Singles, totals: Floats, zero: Lanes
-) -> None:
-    """`weights[group, weight, particle]`, `x[sample, input]` from a gap on -> `totals[group, particle]`."""
-    for group in range(len(weights)):
-        for sample in range(len(x)):
-            if math.isnan(x[sample, 0]):
-                for unit in range(layout[1]):
-                    store(work[1], unit, zero)
-            else:
-                error = squared_error(weights[group], x[sample], y[sample], layout, work, True, zero)
-                accumulate(totals, group, error)
+def share(job: Job, work: Singles, total: Floats, lead: bool, zero: Lanes) -> None:
+    """One thread's part of a job. `progress` counts each item's completions, and lastly the items taken.
+
+    The lead thread then works on whatever is unfinished instead of waiting for it, since a sleeping thread
+    takes longer to wake than a particle takes to score. Both would write the same sums.
+    """
+    items, progress = len(job[0]), job[5]
+    taking, item = True, 0
+    while True:
+        item = atomic_increment(progress, items) if taking else item + 1
+        if item >= items:
+            if not (lead and taking):
+                return
+            taking, item = False, 0
+        score(job, item, work, total, zero)

@@ -150,6 +150,26 @@ def accumulate(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, types.intp, value), lower
 
 
+@_primitive
+def atomic_increment(typing: Any, array: Any, index: Any) -> Any:
+    """Add one to `array[index]` and return what it was. Earlier writes become visible to its readers."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.atomic_rmw("add", builder.gep(data, [values[1]]), ir.IntType(64)(1), "release")
+
+    return types.int64(array, types.intp), lower
+
+
+@_primitive
+def atomic_read(typing: Any, array: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.load_atomic(builder.gep(data, [values[1]]), "acquire", 8)
+
+    return types.int64(array, types.intp), lower
+
+
 @cache
 def lane_width(context: str) -> int:
     """Samples (context "reset") or particles ("carry") at once. A tile's five sums must fit in registers."""
@@ -189,8 +209,8 @@ def fitness_kernel(context: str, width: int) -> Any:
     """One kernel serves networks of every size, so nothing compiles twice."""
     by_sample, by_particle = "f4[:, :, ::1]", "f4[:, ::1]"
     weights, samples = (by_particle, by_sample) if context == "reset" else (by_sample, by_particle)
-    kinds = [weights, samples, samples, "UniTuple(i8, 8)", "f4[:, :, ::1]", "f8[:, ::1]"]
-    return _load("fitness_kernel", "batch", f"score_{context}", kinds, width)
+    job = f"Tuple(({weights}, {samples}, {samples}, UniTuple(i8, 8), f8[:, ::1], i8[::1]))"
+    return _load("fitness_kernel", "batch", "share", [job, "f4[:, :, ::1]", "f8[::1]", "b1"], width)
 
 
 @cache

@@ -10,7 +10,7 @@ import numpy as np
 from powersim.support.arrays import Floats, Singles
 from powersim.support.errors import InputError
 from powersim.support.workers import core_count
-from wam.srn.batch import TILE
+from wam.srn.batch import TILE, Job
 from wam.srn.compiler import fitness_kernel, lane_width
 from wam.srn.network import Architecture, gaps
 
@@ -89,9 +89,9 @@ class Fitness:
         self._jobs = jobs or core_count()
         self._kernel = fitness_kernel(shape.context, self._width)
 
-    def _score(self, weights: Singles, totals: Floats) -> None:
+    def _work_on(self, job: Job, lead: bool) -> None:
         rows = max(self.architecture.hidden, self.architecture.outputs) + TILE
-        self._kernel(weights, self._x, self._y, self._layout, _aligned(3, rows, self._width), totals)
+        self._kernel(job, _aligned(3, rows, self._width), np.empty(self._width), lead)
 
     def __call__(self, particles: Floats) -> Floats:
         """The errors of `particles[particle, weight]`."""
@@ -103,15 +103,11 @@ class Fitness:
         if carried:
             weights = _in_lanes(weights, self._width, 0.0)
         totals = np.zeros((len(weights), self._width))
+        job = weights, self._x, self._y, self._layout, totals, np.zeros(len(weights) + 1, dtype=np.int64)
         worthwhile = len(particles) * self._multiply_adds // _WORK_PER_THREAD
-        threads = max(1, min(self._jobs, len(weights), worthwhile))
-        shares = [
-            slice(k * len(weights) // threads, (k + 1) * len(weights) // threads) for k in range(threads)
-        ]
-        others = [_pool(os.getpid()).submit(self._score, weights[k], totals[k]) for k in shares[:-1]]
-        self._score(weights[shares[-1]], totals[shares[-1]])
-        for other in others:
-            other.result()
+        for _ in range(min(self._jobs, len(weights), worthwhile) - 1):
+            _pool(os.getpid()).submit(self._work_on, job, False)
+        self._work_on(job, True)
         sums: Floats = totals.ravel()[: len(particles)] if carried else totals.sum(axis=1)
         return sums / self._count
 

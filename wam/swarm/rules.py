@@ -26,6 +26,14 @@ def _at(schedule: Schedule, progress: float) -> float:
     return first + (last - first) * progress
 
 
+def _accelerate(swarm: Swarm, leader: Floats, c1: float, c2: float, rng: Generator) -> None:
+    """v += c1 r1 (pbest - x) + c2 r2 (leader - x), in place since this is most of an update's time."""
+    for pull, c, best in zip(rng.random((2, *swarm.x.shape)), (c1, c2), (swarm.pbest, leader), strict=True):
+        pull *= best - swarm.x
+        pull *= c
+        swarm.v += pull
+
+
 class Rule(ABC):
     """How a swarm changes in one iteration. `progress` runs from 0 in the first to 1 in the last."""
 
@@ -59,11 +67,10 @@ class PSO(Rule):
             raise InputError(f"max_velocity must be above 0, not {self.max_velocity}")
 
     def move(self, swarm: Swarm, progress: float, rng: Generator) -> None:
-        r1, r2 = rng.random((2, *swarm.x.shape))
         swarm.v *= _at(self.inertia, progress)
-        swarm.v += self.c1 * r1 * (swarm.pbest - swarm.x) + self.c2 * r2 * (swarm.gbest - swarm.x)
+        _accelerate(swarm, swarm.gbest, self.c1, self.c2, rng)
         limit = self.max_velocity * swarm.width
-        swarm.v = np.minimum(np.maximum(swarm.v, -limit), limit)
+        np.minimum(np.maximum(swarm.v, -limit, out=swarm.v), limit, out=swarm.v)
         swarm.x += swarm.v
 
 
@@ -79,8 +86,7 @@ class StandardPSO(Rule):
         particle = np.arange(len(swarm.x))
         ring = (particle[:, None] + (-1, 0, 1)) % len(particle)
         lbest = swarm.pbest[ring[particle, swarm.pbest_fitness[ring].argmin(axis=1)]]
-        r1, r2 = rng.random((2, *swarm.x.shape))
-        swarm.v += self.c1 * r1 * (swarm.pbest - swarm.x) + self.c2 * r2 * (lbest - swarm.x)
+        _accelerate(swarm, lbest, self.c1, self.c2, rng)
         swarm.v *= self.constriction
         swarm.x += swarm.v
 
