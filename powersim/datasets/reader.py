@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from powersim.datasets.layout import DATASET, USABLE_STATUS
+from powersim.datasets.layout import DATASET, STATUS, USABLE_STATUS
 from powersim.support.arrays import Floats, Ints
 from powersim.support.files import PathLike
 from powersim.traces import Traces
@@ -52,7 +52,10 @@ class Dataset:
                 for name in file["channels"][signal].asstr()[:]
             }
             self.channels = tuple(self.units)
-            self._count = len(file["labels/status"])
+            self.machines = tuple(file["machines"].asstr()[:])
+            self._count = len(file[STATUS])
+            if not file[STATUS][-1]:
+                raise InputError(f"{path} is unfinished; run the same `powersim generate` command again")
 
     @property
     def _file(self) -> h5py.File:
@@ -61,15 +64,20 @@ class Dataset:
             self._open = os.getpid(), DATASET.open(self.path)
         return self._open[1]
 
+    def label(self, name: str) -> NDArray[Any]:
+        """One label as an array over the scenarios."""
+        with DATASET.reading(self.path):
+            values = self._file["labels"][name][:]
+        if values.dtype.kind == "S":
+            distinct, index = np.unique(values, return_inverse=True)
+            values = np.array([value.decode(errors="replace") for value in distinct])[index]
+        return np.asarray(values)
+
     @cached_property
     def labels(self) -> dict[str, NDArray[Any]]:
-        """Each label as an array over the scenarios."""
+        """Every label as an array over the scenarios."""
         with DATASET.reading(self.path):
-            stored = {name: values[:] for name, values in self._file["labels"].items()}
-            return {
-                name: np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
-                for name, values in stored.items()
-            }
+            return {name: self.label(name) for name in self._file["labels"]}
 
     @property
     def usable(self) -> Ints:

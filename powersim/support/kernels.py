@@ -27,6 +27,12 @@ def _private_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="powersim-")
 
 
+@cache
+def _announce(name: str) -> None:
+    if sys.stderr is not None:
+        print(f"Compiling the {name.replace('_', ' ')} for first use; later runs skip this.", file=sys.stderr)
+
+
 def cache_folder() -> Path:
     """POWERSIM_CACHE or the user's cache folder, or a temporary one where that is read-only."""
     folder = Path(os.environ.get("POWERSIM_CACHE") or platformdirs.user_cache_path("powersim"))
@@ -38,10 +44,7 @@ def cache_folder() -> Path:
 
 
 def load_kernels(name: str, text: str, sources: Iterable[Path]) -> ModuleType:
-    """Import `text`, which must hold nothing from a user's file, as a module that numba can cache.
-
-    Give its kernels explicit signatures, so that they compile here, under the notice.
-    """
+    """Import `text`, which must hold nothing from a user's file, as a module that numba can cache."""
     digest = hashlib.sha256(text.encode())
     for source in sorted(sources):
         digest.update(source.read_bytes())
@@ -51,8 +54,7 @@ def load_kernels(name: str, text: str, sources: Iterable[Path]) -> ModuleType:
             return sys.modules[module_name]
         path = cache_folder() / f"{module_name}.py"
         if not path.exists():
-            if sys.stderr is not None and sys.stderr.isatty():
-                print(f"Compiling the {name.replace('_', ' ')} for first use...", file=sys.stderr)
+            _announce(name)
             with atomic_output(path) as temporary:
                 temporary.write_text(text, encoding="utf-8")
         spec = importlib.util.spec_from_file_location(module_name, path)

@@ -1,0 +1,60 @@
+"""Get a case by its name or from its files."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from powersim.cases.case import Case, ZipShares
+from powersim.cases.dyr import attach_dynamics
+from powersim.cases.kundur import DESCRIPTIONS, kundur
+from powersim.cases.raw import RawReader
+from powersim.support.errors import InputError
+from powersim.support.files import PathLike
+
+
+def is_built_in(case: PathLike) -> bool:
+    return str(case).lower() in DESCRIPTIONS
+
+
+def _shares(name: str, shares: Sequence[float] | None, default: ZipShares) -> ZipShares:
+    if shares is None:
+        return default
+    total = sum(shares)
+    if (
+        len(shares) != 3
+        or min(shares) < 0
+        or not any(math.isclose(total, t, rel_tol=0.011) for t in (1, 100))
+    ):
+        raise InputError(f"{name} needs three shares Z,I,P that add up to 1 or to 100, not {list(shares)}")
+    return shares[0] / total, shares[1] / total, shares[2] / total
+
+
+def load_case(
+    case: PathLike,
+    dyr: PathLike | None = None,
+    *,
+    skip_unknown: bool = False,
+    load_p: Sequence[float] | None = None,
+    load_q: Sequence[float] | None = None,
+) -> Case:
+    """Load a built-in case, or a PSS/E raw file with the dyr file that dynamics need.
+
+    `load_p` and `load_q` are the loads' shares of constant impedance, current and power in the dynamics.
+    `skip_unknown` leaves out what is not modelled, and lists it in the case's `skipped`.
+    """
+    if is_built_in(case):
+        loaded = kundur(str(case).lower())
+        units = {(unit.bus, unit.id) for unit in loaded.generators}
+    elif Path(case).exists():
+        reader = RawReader(Path(case))
+        loaded, units = reader.case(skip_unknown), reader.unit_names
+    else:
+        raise InputError(f"{case} is neither a file nor a built-in case ({', '.join(DESCRIPTIONS)})")
+    if dyr is not None:
+        loaded = attach_dynamics(loaded, Path(dyr), units, skip_unknown)
+    return replace(
+        loaded,
+        load_p=_shares("--load-p", load_p, loaded.load_p),
+        load_q=_shares("--load-q", load_q, loaded.load_q),
+    )

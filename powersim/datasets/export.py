@@ -1,0 +1,77 @@
+"""Write one run, as CSV or as a dataset of one scenario."""
+
+import csv
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from powersim.support.errors import InputError
+from powersim.support.files import PathLike, atomic_output
+from powersim.traces import Traces, signal_of
+
+if TYPE_CHECKING:
+    from powersim.engine.simulation import Run
+
+_ROWS_AT_ONCE = 1000
+
+
+def write_csv(traces: Traces, path: PathLike) -> None:
+    """Column `t`, then the channels, to 12 significant digits. A missing value is an empty cell."""
+    row_format = ",".join(["%.12g"] * (1 + len(traces.channels))) + "\n"
+    with atomic_output(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(("t", *traces.channels))
+        for start in range(0, len(traces.t), _ROWS_AT_ONCE):
+            rows = np.column_stack(
+                [part[start : start + _ROWS_AT_ONCE] for part in (traces.t, traces.values)]
+            )
+            file.write((row_format * len(rows) % tuple(rows.ravel().tolist())).replace("nan", ""))
+
+
+def _write_hdf5(run: "Run", path: PathLike) -> None:
+    from powersim.datasets.labels import event_labels, outcome_labels
+    from powersim.datasets.layout import DATASET, Block, Header, lay_out
+    from powersim.engine.prepared import grid_of
+
+    grid, traces = grid_of(run.case), run.traces
+    signals = {
+        signal: traces.select(f"{signal}_*") for signal in dict.fromkeys(map(signal_of, traces.channels))
+    }
+    slip_time = np.array([np.nan if run.slip_time is None else run.slip_time])
+    labels = event_labels(grid, [run.events]) | outcome_labels(slip_time, run.islands, run.dead_buses)
+    block = Block({signal: part.values[None] for signal, part in signals.items()}, None, labels)
+    events = [{"event": type(event).__name__, **asdict(event)} for event in run.events]
+    settings = {"case": run.case.name, "load_p": run.case.load_p, "load_q": run.case.load_q, "events": events}
+    study = json.dumps(settings | run.settings, default=lambda value: value.item())
+    channels = {signal: list(part.channels) for signal, part in signals.items()}
+    header = Header(
+        run.case.name,
+        study,
+        run.settings["seed"],
+        run.settings["rate"],
+        traces.t,
+        channels,
+        list(grid.machine_index),
+    )
+    with DATASET.create(path) as file:
+        lay_out(file, header, block, 1)
+        for name, values in block.arrays():
+            file[name][:] = values
+
+
+def is_hdf5(path: PathLike) -> bool:
+    """Whether an output's name asks for HDF5 rather than CSV."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".h5", ".hdf5"):
+        raise InputError(f"{path}: the output's name must end in .csv or .h5")
+    return suffix != ".csv"
+
+
+def save_run(run: "Run", path: PathLike) -> None:
+    """Write a run to a `.csv` or `.h5` file."""
+    if is_hdf5(path):
+        _write_hdf5(run, path)
+    else:
+        write_csv(run.traces, path)

@@ -1,0 +1,64 @@
+"""What happened in each scenario, where and when, and how it ended."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from powersim.datasets.layout import USABLE_STATUS
+from powersim.engine.events import Event, Fault, GeneratorTrip, LineTrip, LoadStep
+from powersim.engine.grid import Grid
+from powersim.support.arrays import Floats
+
+Labels = dict[str, NDArray[Any]]
+
+
+def text(values: Sequence[str]) -> NDArray[np.bytes_]:
+    """Fixed width, so that a file's size is known in advance."""
+    return np.array([value.encode() for value in values], "S40")
+
+
+def _describe(grid: Grid, event: Event | None) -> tuple[str, str, str, float, float]:
+    """The kind, place, nearest machine, time and size."""
+    if event is None:
+        return "none", "", "", math.nan, math.nan
+    if isinstance(event, LineTrip):
+        place = f"{event.from_bus}-{event.to_bus} circuit {event.circuit}"
+        return "line_trip", place, grid.nearest_machine(event.from_bus, event.to_bus), event.time, math.nan
+    if isinstance(event, Fault | LoadStep):
+        kind, size = ("fault", event.reactance) if isinstance(event, Fault) else ("load_step", event.mw)
+        return kind, f"bus {event.bus}", grid.nearest_machine(event.bus), event.time, size
+    name = grid.case.machines[grid.machine(event.bus, event.id)].name
+    kind, size = ("gen_trip", math.nan) if isinstance(event, GeneratorTrip) else ("vref_step", event.amount)
+    return kind, f"generator {name}", name, event.time, size
+
+
+def event_labels(grid: Grid, events: Sequence[Sequence[Event]]) -> Labels:
+    """Each scenario's first event, and the instants of all of them."""
+    firsts = (min(own, key=lambda event: event.time, default=None) for own in events)
+    kind, where, nearest, time, size = zip(*(_describe(grid, event) for event in firsts), strict=True)
+    switch_times = np.full((len(events), 2 * max(1, *map(len, events))), np.nan)
+    for row, own in zip(switch_times, events, strict=True):
+        instants = sorted(
+            [event.time for event in own] + [event.end for event in own if isinstance(event, Fault)]
+        )
+        row[: len(instants)] = instants
+    return {
+        "kind": text(kind),
+        "where": text(where),
+        "nearest_machine": text(nearest),
+        "event_time": np.array(time, float),
+        "event_size": np.array(size, float),
+        "switch_times": switch_times,
+    }
+
+
+def outcome_labels(slip_time: Floats, islands: Any, dead_buses: Any) -> Labels:
+    return {
+        "status": text(["lost_synchronism" if time >= 0 else USABLE_STATUS for time in slip_time]),
+        "slip_time": slip_time,
+        "islands": np.atleast_1d(islands),
+        "dead_buses": np.atleast_1d(dead_buses),
+    }

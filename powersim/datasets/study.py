@@ -1,0 +1,215 @@
+"""Study files: what a dataset is to hold. docs/studies.md describes every key."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from powersim.cases.case import Case
+from powersim.cases.loading import is_built_in, load_case
+from powersim.datasets.built_in import built_in_studies
+from powersim.datasets.distributions import Distribution, NotNegative, Positive, given
+from powersim.engine.events import NEAR_SOLID
+from powersim.engine.prbs import DEFAULT_HOLD
+from powersim.support.errors import InputError, require_at_most
+from powersim.support.files import PathLike
+
+MAX_SCENARIOS = 10_000_000
+MAX_STUDY_BYTES = 10_000_000
+
+SignalName = Literal["dvref", "dw", "delta", "efd", "pe", "vm", "va", "freq"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(gt=0)]
+Buses = Annotated[tuple[int, ...], Field(min_length=1)]
+Machines = Annotated[tuple[tuple[int, str], ...], Field(min_length=1)]
+Lines = Annotated[tuple[tuple[int, int, str], ...], Field(min_length=1)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+class TieFlow(Table):
+    area: int
+    mw: Distribution
+
+
+class OperatingPoint(Table):
+    load_level: Positive = given(1)
+    bus_load: NotNegative = given(1)
+    dispatch: NotNegative = given(1)
+    tie_flow: TieFlow | None = None
+
+
+class Prbs(Table):
+    amplitude: NotNegative = given(0.02)
+    hold: Seconds = DEFAULT_HOLD
+    share: Share = 1.0
+
+
+class Ambient(Table):
+    deviation: NotNegative = given(0.005)
+    time_constant: Seconds = 1.0
+    hold: Seconds = 0.1
+
+
+class ForcedOscillation(Table):
+    share: Share = 1.0
+    input: Literal["tm", "vref"] = "tm"
+    machines: Machines | None = None
+    frequency: Positive = given([0.2, 2.0])
+    amplitude: NotNegative = given(0.01)
+    time: NotNegative = given(0)
+
+
+class Weighted(Table):
+    weight: Annotated[float, Field(ge=0)] = 1.0
+
+
+class Timed(Weighted):
+    time: NotNegative = given(1)
+
+
+class Faults(Timed):
+    buses: Buses | None = None
+    duration: Positive = given([0.05, 0.1])
+    reactance: NotNegative = given(NEAR_SOLID)
+
+
+class LineTrips(Timed):
+    lines: Lines | None = None
+
+
+class GeneratorTrips(Timed):
+    machines: Machines | None = None
+
+
+class LoadSteps(Timed):
+    buses: Buses | None = None
+    mw: Distribution
+    mvar: Distribution = given(0)
+
+
+class Events(Table):
+    none: Weighted | None = None
+    fault: Faults | None = None
+    line_trip: LineTrips | None = None
+    gen_trip: GeneratorTrips | None = None
+    load_step: LoadSteps | None = None
+
+    @property
+    def kinds(self) -> dict[str, Weighted]:
+        return {name: kind for name, kind in self if kind and kind.weight} or {"none": Weighted()}
+
+
+class Measurement(Table):
+    noise: dict[SignalName, Annotated[float, Field(ge=0)]] = {}
+    rate: Annotated[float, Field(gt=0)] | None = None
+    delay: NotNegative = given(0)
+    dropouts: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    dropout_duration: Seconds = 0.1
+
+
+class Study(Table):
+    """A validated study file. `changed` makes variants of it."""
+
+    description: str = ""
+    case: str
+    dyr: str | None = None
+    skip_unknown: bool = False
+    load_p: tuple[float, float, float] | None = None
+    load_q: tuple[float, float, float] | None = None
+    count: Annotated[int, Field(ge=1, le=MAX_SCENARIOS)] = 100
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    duration: Seconds = 10.0
+    rate: Annotated[float, Field(gt=0)] = 100.0
+    signals: Annotated[tuple[SignalName, ...], Field(min_length=1)] | None = None
+    operating_point: OperatingPoint | None = None
+    parameters: dict[Literal["machine", "exciter", "stabilizer", "governor"], dict[str, Positive]] = {}
+    prbs: Prbs | None = None
+    ambient: Ambient | None = None
+    forced_oscillation: ForcedOscillation | None = None
+    events: Events = Events()
+    measurement: Measurement | None = None
+
+    @property
+    def recorded(self) -> tuple[SignalName, ...]:
+        return self.signals or (("dvref", "dw") if self.prbs else ("dw",))
+
+    @property
+    def stride(self) -> int:
+        """True samples per measured one."""
+        return round(self.rate / self.measurement.rate) if self.measurement and self.measurement.rate else 1
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        timed = {f"events.{name}": kind for name, kind in self.events.kinds.items()}
+        for key, table in (*timed.items(), ("forced_oscillation", self.forced_oscillation)):
+            if isinstance(table, Timed | ForcedOscillation) and table.time.bounds[1] >= self.duration:
+                raise ValueError(
+                    f"{key}.time: reaches {table.time.bounds[1]:g} s, but duration is {self.duration:g}"
+                )
+        if measurement := self.measurement:
+            if measurement.rate and abs(self.stride * measurement.rate - self.rate) > 1e-9 * self.rate:
+                raise ValueError(
+                    f"measurement.rate: rate ({self.rate:g}) must be a whole multiple of it, "
+                    f"such as {measurement.rate * max(self.stride, 1):g}"
+                )
+            for signal in measurement.noise.keys() - self.recorded:
+                raise ValueError(f"measurement.noise.{signal}: {signal} is not among the signals")
+        return self
+
+    def changed(self, **changes: Any) -> "Study":
+        """A copy with keys replaced. Tables are merged, and None removes one."""
+        return _validated(_merged(self.model_dump(), changes), "the study")
+
+    def load_case(self) -> Case:
+        return load_case(
+            self.case, self.dyr, skip_unknown=self.skip_unknown, load_p=self.load_p, load_q=self.load_q
+        )
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if (
+        isinstance(old, dict)
+        and isinstance(new, dict)
+        and not new.keys() & {"uniform", "log_uniform", "normal", "choice"}
+    ):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
+
+
+def _validated(keys: dict[str, Any], source: str) -> Study:
+    try:
+        return Study.model_validate(keys)
+    except ValidationError as error:
+        wording = {"extra_forbidden": "unknown key", "missing": "is required"}
+        problems = [
+            (
+                ".".join(map(str, item["loc"])),
+                wording.get(item["type"], item["msg"].removeprefix("Value error, ")),
+            )
+            for item in error.errors()
+        ]
+        raise InputError(
+            f"{source}: " + "; ".join(": ".join(filter(None, pair)) for pair in problems)
+        ) from None
+
+
+def load_study(study: PathLike) -> Study:
+    """A built-in study by name, or a TOML file, whose case files are found from its own folder."""
+    path = built_in_studies().get(str(study).lower(), Path(study))
+    if not path.is_file():
+        raise InputError(f"{study} is neither a file nor a built-in study ({', '.join(built_in_studies())})")
+    require_at_most(f"bytes in {path}", path.stat().st_size, MAX_STUDY_BYTES)
+    try:
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    for key in ("case", "dyr"):
+        if isinstance(keys.get(key), str) and not is_built_in(keys[key]):
+            keys[key] = str(path.parent / keys[key])
+    return _validated(keys, str(path))

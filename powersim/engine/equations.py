@@ -1,0 +1,78 @@
+"""The system's right-hand side: the machines' currents, the network's voltages, and every state's rate."""
+
+from powersim.engine.compiler import Lanes, Rows, any_above, call_device, if_above, kernel, larger
+from powersim.engine.layout import ERROR, LOAD_MISMATCH, Plan
+from powersim.engine.sparse_lu import factorise, solve
+from powersim.support.arrays import Ints
+
+_PLAIN_ITERATIONS = 25
+_ITERATIONS = 400
+_DAMPING = 0.4
+_EXACT = 1e-12
+
+
+@kernel
+def _run(calls: Ints, work: Rows, plan: Plan, x: Rows, rates: Rows) -> None:
+    v, source = work + plan.voltage, work + plan.source
+    for k in range(len(calls)):
+        first, bus = calls[k, 1], calls[k, 3]
+        areas = (
+            x + first,
+            rates + first,
+            work + calls[k, 2],
+            source + bus,
+            v + bus,
+            v + calls[k, 4],
+            v + calls[k, 5],
+        )
+        call_device(calls[k, 0], areas)
+
+
+@kernel
+def _solve_network(work: Rows, plan: Plan, x: Rows, scratch: Rows, tolerance: Lanes) -> None:
+    """Iterate the loads' excess currents, which follow the states in `x`, until the voltages agree with them.
+
+    A lane stops changing once it has converged, so that it never depends on its neighbours.
+    """
+    voltage, source, loads = work + plan.voltage, work + plan.source, plan.loads
+    excess, wanted = x + plan.state_count, scratch + plan.state_count
+    limit = tolerance * tolerance
+    for iteration in range(_ITERATIONS):
+        for row in range(2 * plan.elimination.size):
+            voltage[row] = source[row]
+        for k in range(len(loads)):
+            voltage[loads[k, 3]] += excess[2 * k]
+            voltage[loads[k, 3] + 1] += excess[2 * k + 1]
+        solve(plan.elimination, work + plan.factors, voltage)
+        _run(loads, work, plan, x, scratch)
+        mismatch = limit * 0.0
+        for row in range(2 * len(loads)):
+            gap = (wanted[row] - excess[row]) * plan.load_weights[row]
+            mismatch = larger(mismatch, gap * gap)
+        work[plan.lane + LOAD_MISMATCH] = mismatch - limit
+        if not any_above(mismatch, limit):
+            return
+        share = if_above(mismatch, limit, 1.0 if iteration < _PLAIN_ITERATIONS else _DAMPING, 0.0)
+        for row in range(2 * len(loads)):
+            excess[row] += (wanted[row] - excess[row]) * share
+
+
+@kernel
+def evaluate(work: Rows, plan: Plan, x: Rows, rates: Rows, tolerance: Lanes) -> None:
+    """Write the rates at `x`, and move any state that is past a non-windup limit back onto it."""
+    for row in range(2 * plan.elimination.size):
+        work[plan.source + row] = 0.0
+    _run(plan.sources, work, plan, x, rates)
+    _solve_network(work, plan, x, rates, tolerance)
+    _run(plan.devices, work, plan, x, rates)
+
+
+@kernel
+def evaluate_exactly(work: Rows, plan: Plan, refactor: bool) -> bool:
+    """From the first state vector into the second, for scipy. Says whether the network was solved."""
+    if refactor:
+        factorise(plan.elimination, work + plan.matrix, work + plan.factors)
+    lane, x = work + plan.lane, work + plan.vectors
+    lane[ERROR] = _EXACT
+    evaluate(work, plan, x, x + plan.vector_length, lane[ERROR])
+    return not any_above(lane[LOAD_MISMATCH], 1e-14)

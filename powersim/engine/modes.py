@@ -1,0 +1,71 @@
+"""Small-signal analysis: the electromechanical modes and their shapes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from powersim.cases.case import Case
+from powersim.engine.prepared import nominal_system
+from powersim.engine.right_hand_side import RightHandSide
+from powersim.engine.system import Features
+from powersim.support.arrays import Complexes
+from powersim.support.errors import require_at_most
+
+MAX_STATES = 15_000
+_BAND_HZ = (0.1, 10.0)
+_ROTOR_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Mode:
+    """`shape` is each machine's speed in the mode, with the largest as 1.
+
+    `rotor_share` is the part that rotor angles and speeds have in the mode's participation factors.
+    """
+
+    eigenvalue: complex
+    rotor_share: float
+    shape: dict[str, complex]
+
+    @property
+    def frequency_hz(self) -> float:
+        return self.eigenvalue.imag / math.tau
+
+    @property
+    def damping_ratio(self) -> float:
+        return -self.eigenvalue.real / abs(self.eigenvalue)
+
+
+@dataclass(frozen=True)
+class ModalAnalysis:
+    """The electromechanical modes, slowest first, and every eigenvalue in 1/s."""
+
+    modes: tuple[Mode, ...]
+    eigenvalues: Complexes
+
+
+def find_modes(case: Case) -> ModalAnalysis:
+    """Linearise `case` at its power flow."""
+    from scipy.linalg import eig
+
+    system, _ = nominal_system(case, Features())
+    require_at_most("states in an eigenanalysis", system.plan.state_count, MAX_STATES)
+    if not system.plan.state_count:
+        return ModalAnalysis((), np.zeros(0, complex))
+    eigenvalues, left, right = eig(RightHandSide(system).jacobian(), left=True, overwrite_a=True)
+    is_speed = system.state_names == "dw"
+    is_rotor = is_speed | (system.state_names == "delta")
+    owners = system.state_member[is_speed]
+    modes = []
+    for k in np.argsort(eigenvalues.imag):
+        if _BAND_HZ[0] < eigenvalues[k].imag / math.tau < _BAND_HZ[1]:
+            participation = np.abs(left[:, k] * right[:, k])
+            share = participation[is_rotor].sum() / participation.sum()
+            if share > _ROTOR_SHARE:
+                speeds = np.zeros(len(case.machines), complex)
+                speeds[owners] = right[is_speed, k]
+                speeds /= speeds[np.abs(speeds).argmax()]
+                shape = {unit.name: complex(speed) for unit, speed in zip(case.machines, speeds, strict=True)}
+                modes.append(Mode(complex(eigenvalues[k]), float(share), shape))
+    return ModalAnalysis(tuple(modes), eigenvalues)

@@ -1,0 +1,46 @@
+"""What is noted of a run as it goes."""
+
+import math
+
+from powersim.engine.compiler import Rows, any_above, if_above, kernel, larger, smaller
+from powersim.engine.layout import ISLANDS, SEPARATION, Plan, Reading, Tape
+
+SLIP_ANGLE = math.pi
+_DEAD_VOLTAGE = 1e-9
+
+
+@kernel
+def record(work: Rows, tape: Tape, lane: int, scenario: int, sample: int) -> None:
+    channels, values = tape.channels, tape.values
+    for k in range(len(channels)):
+        row, reading, stride = channels[k, 0], channels[k, 1], channels[k, 4]
+        at = channels[k, 2] + scenario * channels[k, 3] + sample * stride
+        value = work[row, lane]
+        if reading != Reading.ROW.value:
+            re, im = value, work[row + 1, lane]
+            value = math.sqrt(re * re + im * im)
+            if value < _DEAD_VOLTAGE:
+                value = 0.0
+            elif reading == Reading.ANGLE.value:
+                value = math.atan2(im, re)
+                if sample:
+                    value += math.tau * math.floor((values[at - stride] - value) / math.tau + 0.5)
+        values[at] = value
+
+
+@kernel
+def watch_rotors(work: Rows, plan: Plan) -> None:
+    """Note how far apart the rotors of any one island have moved. A tripped unit's NaN is passed over."""
+    lane, rotors = work + plan.lane, plan.rotors
+    islands = lane[ISLANDS]
+    separation = islands * 0.0
+    island = 0.0
+    while any_above(islands, island):
+        lead, trail = islands * -1e300, islands * 1e300
+        for k in range(len(rotors)):
+            gap = work[rotors[k, 3]] - island
+            moved = if_above(gap * gap, 0.25, math.nan, work[rotors[k, 0]] - work[rotors[k, 2]])
+            lead, trail = larger(lead, moved), smaller(trail, moved)
+        separation = larger(separation, lead - trail)
+        island += 1.0
+    lane[SEPARATION] = separation

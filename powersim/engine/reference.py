@@ -1,0 +1,52 @@
+"""Integrate with scipy's solve_ivp, restarted at every change."""
+
+import numpy as np
+from scipy.integrate import solve_ivp
+
+from powersim.engine.layout import SEPARATION, SIMULTANEOUS, Changes, Outcomes, Tape
+from powersim.engine.recorder import SLIP_ANGLE
+from powersim.engine.right_hand_side import RightHandSide
+from powersim.engine.system import System
+from powersim.support.arrays import Floats
+
+_RELATIVE, _ABSOLUTE = 1e-8, 1e-10
+
+
+def run_scipy(
+    system: System, changes: Changes, tape: Tape, method: str, longest_step: float, outcomes: Outcomes
+) -> None:
+    """Run the one scenario of `system`."""
+    equations = RightHandSide(system)
+    work, times = equations.work[:, 0], tape.times
+    change_time = changes.time[0]
+    # Past its stability limit an explicit method turns rounding into noise at the level of its tolerance.
+    max_step = np.inf if method in ("Radau", "BDF", "LSODA") else longest_step
+
+    def observe(sample: int, x: Floats) -> bool:
+        equations(times[sample], x)
+        equations.kernels.observe(equations.work, system.plan, tape, sample)
+        if work[system.plan.lane + SEPARATION] > SLIP_ANGLE and np.isnan(outcomes.slip_time[0]):
+            outcomes.slip_time[0] = times[sample]
+        return equations.network_solved and bool(np.isfinite(x).all())
+
+    t, x, change, sample = 0.0, equations.x0, 0, 0
+    while True:
+        while change_time[change] <= t + SIMULTANEOUS:
+            row = changes.row[0, change]
+            work[row] = changes.value[0, change] + work[row] * changes.adds[0, change]
+            equations.matrix_changed |= bool(system.plan.matrix <= row < system.plan.vectors)
+            change += 1
+        if t >= times[-1] - SIMULTANEOUS:
+            break
+        end = min(change_time[change], times[-1])
+        stop = int(np.searchsorted(times, end - SIMULTANEOUS))
+        wanted = np.append(np.maximum(times[sample:stop], t), end)
+        result = solve_ivp(
+            equations, (t, end), x, method, wanted, rtol=_RELATIVE, atol=_ABSOLUTE, max_step=max_step
+        )
+        if not (result.success and all(map(observe, range(sample, stop), result.y.T))):
+            outcomes.failure_time[0] = t
+            return
+        t, x, sample = end, result.y[:, -1], stop
+    if not observe(sample, x):
+        outcomes.failure_time[0] = t

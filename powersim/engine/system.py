@@ -1,0 +1,199 @@
+"""A case at its operating points, laid out for the compiled solver."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from powersim.engine.compiler import aligned_rows, device_address
+from powersim.engine.devices import Group, build_frequency_meters, build_loads, build_units
+from powersim.engine.grid import Grid
+from powersim.engine.layout import ISLANDS, LANE_ROWS, Plan
+from powersim.models.blocks import Diverse
+from powersim.models.loads import admittance_of, has_nonlinear_loads
+from powersim.network.admittance import sum_by
+from powersim.network.newton import OperatingPoints
+from powersim.support.arrays import Bools, Complexes, Floats, Ints
+from powersim.support.errors import InputError
+
+_PROBLEMS_SHOWN = 12
+
+
+class Features(NamedTuple):
+    """What costs time, and so is built only on request. Buses go by their position in the case."""
+
+    stepped_buses: tuple[int, ...] = ()
+    metered_buses: tuple[int, ...] = ()
+    forced: bool = False
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """A group, with the first state and the first own row of each member."""
+
+    group: Group
+    states: Ints
+    rows: Ints
+
+
+class System:
+    """`start[row, scenario]` is the workspace at time zero. `rows[name]` finds each input and output.
+
+    Rows of machines are listed by machine, and those of loads and meters by bus, with -1 where there is none.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        point: OperatingPoints,
+        features: Features,
+        width: int = 1,
+        factors: dict[str, Floats] | None = None,
+    ) -> None:
+        self.grid, self.point, self.width = grid, point, width
+        case, network = grid.case, grid.network
+        self.count = point.voltage.shape[1]
+        with np.errstate(all="ignore"):
+            current = (point.generation / point.voltage[network.unit_bus]).conj()[grid.has_machine]
+            self.norton = np.zeros_like(current)
+            self._units = self._build_units(current, factors or {}, features.forced)
+            # Taking the loads from the currents makes the dynamic network start exactly in balance.
+            drawn = sum_by(grid.machine_bus, current, network.size) - network.currents(point.voltage)
+            shunts = drawn / point.voltage + sum_by(grid.machine_bus, self.norton, network.size)
+            groups = list(self._units)
+            if features.metered_buses:
+                groups.append(self._bus_group(np.array(features.metered_buses)))
+                build_frequency_meters(groups[-1], case, point.voltage)
+            self._lay_out(groups, self._build_loads(features.stepped_buses), shunts)
+
+    def _build_units(self, current: Complexes, factors: dict[str, Floats], forced: bool) -> list[Group]:
+        grid = self.grid
+        built, waiting = [], list(grid.groups)
+        while waiting:
+            members = waiting.pop(0)
+            group = Group(members, grid.machine_buses[members])
+            try:
+                self.norton[members] = build_units(
+                    group, grid.case, self.point.voltage, current, factors, forced
+                )
+                built.append(group)
+            except Diverse as diverse:
+                waiting[:0] = members[diverse.mask], members[~diverse.mask]
+        return built
+
+    @staticmethod
+    def _bus_group(buses: Ints) -> Group:
+        return Group(buses, np.repeat(buses[:, None], 3, axis=1))
+
+    def _build_loads(self, stepped_buses: tuple[int, ...]) -> Group:
+        grid, network = self.grid, self.grid.network
+        if not has_nonlinear_loads(grid.case):
+            return self._bus_group(np.zeros(0, np.int64))
+        netted_buses = network.unit_bus[~grid.has_machine]
+        netted = sum_by(netted_buses, self.point.generation[~grid.has_machine], network.size)
+        loaded = np.flatnonzero(network.load_parts.any(axis=0))
+        group = self._bus_group(np.unique(np.array([*loaded, *netted_buses, *stepped_buses], np.int64)))
+        admittance = admittance_of(self.point.load - netted, self.point.voltage)[group.members]
+        build_loads(group, grid.case, self.point.voltage, admittance)
+        return group
+
+    def _lay_out(self, groups: list[Group], loads: Group, shunts: Complexes) -> None:
+        grid, ordering = self.grid, self.grid.ordering
+        placed: list[_Placed] = []
+        state, row = 0, LANE_ROWS
+        for group in (*groups, loads):
+            state_count = state  # the loads come last, and their currents are not states
+            index = np.arange(len(group.members))
+            states, rows = 2 if group is loads else len(group.blocks.states), len(group.memory.rows)
+            placed.append(_Placed(group, state + states * index, row + rows * index))
+            state, row = state + states * len(index), row + rows * len(index)
+        matrix = row
+        vectors = matrix + 2 * ordering.entry_count
+        factors = vectors + 5 * state
+        voltage = factors + 2 * ordering.entry_count
+        source = voltage + 2 * ordering.size
+        self.row_count = source + 2 * ordering.size
+
+        self.start = start = np.zeros((vectors + state, self.count))
+        self.rows: dict[str, Ints] = {}
+        self.state_names = np.zeros(state_count, object)
+        self.state_member = np.zeros(state_count, np.int64)
+        weights = np.zeros(state_count)
+        for place in placed:
+            group = place.group
+            for k, values in enumerate(group.memory.rows):
+                start[place.rows + k] = values
+            for k, entry in enumerate(group.blocks.states.values()):
+                start[vectors + place.states + k] = entry.stored.initial
+                weights[place.states + k] = entry.weight
+                self.state_names[place.states + k], self.state_member[place.states + k] = (
+                    entry.name,
+                    group.members,
+                )
+            size = len(grid.machine_bus) if "sources" in group.programs else ordering.size
+            for name, k in group.named.items():
+                self.rows.setdefault(name, np.full(size, -1))[group.members] = place.rows + k
+
+        self.matrix_rows = matrix + 2 * ordering.entries
+        self.voltage_rows = voltage + 2 * ordering.rank
+        values = grid.network.values[:, None] + np.zeros(self.count)
+        values[grid.network.diagonal] += shunts
+        start[self.matrix_rows], start[self.matrix_rows + 1] = values.real, values.imag
+        islands = grid.partition(frozenset(), frozenset())[0]
+        start[self.rows["island"]], start[ISLANDS] = islands[:, None], islands.max() + 1
+
+        # A load's mismatch counts as the voltage that it could cause, for a bus fed through about 0.3 p.u.
+        load_size = np.abs(grid.point.load[loads.members, 0])
+        self.plan = Plan(
+            *(state_count, state, vectors, matrix, factors, voltage, source, 0),
+            *(self._calls(placed, table) for table in ("sources", "loads", "devices")),
+            rotors=np.stack([self.rows[name] for name in ("delta", "dw", "delta0", "island")], axis=1),
+            load_weights=np.repeat(1 / np.maximum(load_size, 1.0), 2),
+            error_weights=weights,
+            elimination=ordering.elimination,
+        )
+
+    def _calls(self, placed: list[_Placed], table: str) -> Ints:
+        calls = [np.zeros((0, 6), np.int64)]
+        for place in placed:
+            if program := place.group.programs.get(table):
+                address = np.full(len(place.rows), device_address(program, self.width))
+                buses = 2 * self.grid.ordering.rank[place.group.buses]
+                calls.append(np.column_stack([address, place.states, place.rows, buses]))
+        return np.ascontiguousarray(np.concatenate(calls))
+
+    def workspace(self) -> Floats:
+        return aligned_rows(self.row_count, self.width)
+
+    @property
+    def unit_groups(self) -> list[Ints]:
+        return [group.members for group in self._units]
+
+    def cannot_start(self) -> Bools:
+        """The scenarios in which some unit has no steady state within its limits."""
+        failed = ~np.isfinite(self.start).all(axis=0)
+        for group in self._units:
+            for problem in group.blocks.problems:
+                failed |= problem.mask.any(axis=0)
+        return np.asarray(failed)
+
+    def require_steady_start(self) -> None:
+        """Raise an error that names each unit of the first scenario that cannot start, and why."""
+        found: dict[int, str] = {}
+        for group in self._units:
+            for problem in group.blocks.problems:
+                for k in np.flatnonzero(problem.mask[:, 0]):
+                    unit = self.grid.case.machines[group.members[k]]
+                    device = unit.devices[problem.owner]
+                    cause = problem.message.format(*(values[k, 0] for values in problem.values))
+                    origin = f" ({device.origin})" if device.origin else ""
+                    found.setdefault(
+                        group.members[k], f"{device.model} of generator {unit.name}{origin}: {cause}"
+                    )
+        lines = [found[k] for k in sorted(found)]
+        if len(lines) > _PROBLEMS_SHOWN:
+            lines[_PROBLEMS_SHOWN:] = [f"and {len(lines) - _PROBLEMS_SHOWN} more"]
+        if lines or self.cannot_start()[0]:
+            raise InputError(
+                "\n  ".join([f"case {self.grid.case.name} cannot start from its power flow:", *lines])
+            )

@@ -1,0 +1,94 @@
+"""Power system stabilizers. Each returns the signal that is added to the voltage reference."""
+
+import numpy as np
+
+from powersim.models.blocks import Blocks, Limit
+from powersim.models.meters import RATE_FILTER_TIME, frequency_deviation, magnitude
+from powersim.models.registry import Parameters, model
+from powersim.models.signals import Signal, if_above
+from powersim.models.unit import Unit
+from powersim.support.arrays import Floats
+
+# Parameters that name a bus to listen to. Zero means the unit's own.
+REMOTE_BUSES = ("IB1", "IB2")
+
+
+def _input(s: Blocks, unit: Unit, code: Floats, remote: int) -> Signal:
+    """The signal that PSS/E's input code selects. Code 0 is no input."""
+    s.require(np.isin(code, range(7)), "the input code must be from 0 to 6, not {:g}", code)
+    voltage = unit.bus.voltages[remote]
+    if s.when(code == 1):
+        return unit.dw
+    if s.when(code == 2):
+        return frequency_deviation(s, voltage, unit.bus.frequency)
+    if s.when(code == 3):
+        return unit.pe
+    if s.when(code == 4):
+        return unit.tm - unit.te
+    if s.when(code == 5):
+        return magnitude(voltage)
+    if s.when(code == 6):
+        return s.washout("voltage rate", magnitude(voltage), unit.zero + 1, unit.zero + RATE_FILTER_TIME)
+    return Signal(unit.zero)
+
+
+def _washout_or_lag(s: Blocks, u: Signal, gain: Floats, time: Floats) -> Signal:
+    """PSS/E reads a washout whose numerator is zero as a lag."""
+    return s.lag("washout", u - u.initial, time) if s.when(gain == 0) else s.washout("washout", u, gain, time)
+
+
+def _output(p: Parameters, s: Blocks, unit: Unit, vs: Signal, centre: Floats | float) -> Signal:
+    """Limit the output, and cut it while the voltage is outside centre + (VCL, VCU). Zero disables a side."""
+    vs = s.limit(vs, Limit(p.LSMIN, p.LSMAX, "LSMIN", "LSMAX"))
+    if not s.when(p.VCU == 0):
+        vs = if_above(unit.vt, centre + p.VCU, 0.0, vs)
+    if not s.when(p.VCL == 0):
+        vs = if_above(unit.vt, centre + p.VCL, vs, 0.0)
+    return vs
+
+
+@model("stabilizer", "ICS IB1 A1 A2 A3 A4 A5 A6 T1 T2 T3 T4 T5 T6 KS LSMAX LSMIN VCU VCL")
+def ieeest(p: Parameters, s: Blocks, unit: Unit) -> Signal:
+    """IEEE single-input stabilizer, with a fourth-order filter."""
+    u = _input(s, unit, p.ICS, 1)
+    # The filter's numerator goes with a denominator of second order.
+    if s.when((p.A2 == 0) & (p.A4 == 0)):
+        u = s.second_order("filter", u, (p.A5, p.A6), (p.A1 + p.A3, p.A1 * p.A3))
+    else:
+        first, second = ((p.A3, p.A4), (p.A1, p.A2)) if s.when(p.A2 < p.A4) else ((p.A1, p.A2), (p.A3, p.A4))
+        u = s.second_order("filter", u, (p.A5, p.A6), first)
+        u = s.second_order("second filter", u, (unit.zero, unit.zero), second)
+    u = s.lead_lag("second lead-lag", s.lead_lag("lead-lag", u, p.T1, p.T2), p.T3, p.T4)
+    return _output(p, s, unit, _washout_or_lag(s, u * p.KS, p.T5, p.T6), 0.0)
+
+
+@model("stabilizer", "ICS1 IB1 ICS2 IB2 K1 K2 T1 T2 T3 T4 T5 T6 T7 T8 T9 T10 LSMAX LSMIN VCU VCL")
+def st2cut(p: Parameters, s: Blocks, unit: Unit) -> Signal:
+    """Dual-input stabilizer, with a cut-out around the initial voltage."""
+    u = s.lag("first input", _input(s, unit, p.ICS1, 1) * p.K1, p.T1)
+    if not s.when(p.ICS2 * p.K2 == 0):
+        u += s.lag("second input", _input(s, unit, p.ICS2, 2) * p.K2, p.T2)
+    u = _washout_or_lag(s, u, p.T3, p.T4)
+    for lead, lag in ((p.T5, p.T6), (p.T7, p.T8), (p.T9, p.T10)):
+        u = s.lead_lag("lead-lag", u, lead, lag)
+    return _output(p, s, unit, u, unit.vt.initial)
+
+
+@model("stabilizer", "K_T T T1_T3 T3 T2_T4 T4 HLIM")
+def stab1(p: Parameters, s: Blocks, unit: Unit) -> Signal:
+    """Speed-sensitive stabilizer."""
+    u = s.washout("washout", unit.dw * p.K_T, p.T, p.T)
+    u = s.lead_lag("second lead-lag", s.lead_lag("lead-lag", u, p.T1_T3 * p.T3, p.T3), p.T2_T4 * p.T4, p.T4)
+    return s.limit(u, Limit(-p.HLIM, p.HLIM, "-HLIM", "HLIM"))
+
+
+@model("stabilizer", "K2 T2 K3 T3 K4 K5 T5 HLIM")
+def stab2a(p: Parameters, s: Blocks, unit: Unit) -> Signal:
+    """Power-sensitive stabilizer."""
+    u = -unit.pe
+    for _ in range(3):
+        u = s.washout("washout", u * p.K2, p.T2, p.T2)
+    u = s.lag("lag", u * p.K3, p.T3) + u * p.K4
+    for _ in range(2):
+        u = s.lag("output filter", u * p.K5, p.T5)
+    return s.limit(u, Limit(-p.HLIM, p.HLIM, "-HLIM", "HLIM"))

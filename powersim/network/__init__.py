@@ -1,0 +1,1 @@
+"""The admittance matrix and the power flow."""
