@@ -1,1 +1,2 @@
 from . import cli as cli
+from .recordings.inspection import inspect_recording as inspect_recording

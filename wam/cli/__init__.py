@@ -1,8 +1,10 @@
 """The `wam` command. Each subcommand imports its heavy libraries inside its function."""
 
 from powersim.support.terminal import new_app, run_app
+from wam.cli import inspect
 
 app = new_app("Train, validate and run a wide-area monitor of generator speeds.")
+app.command()(inspect.inspect)
 
 
 def main() -> None:

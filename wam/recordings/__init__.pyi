@@ -1,4 +1,5 @@
 from .feed import answer_rows as answer_rows
+from .inspection import inspect_recording as inspect_recording
 from .loading import Recordings as Recordings
 from .loading import load_recordings as load_recordings
 from .masking import Screen as Screen

@@ -63,7 +63,7 @@ def flags_in_hindsight(values: Floats, channels: Sequence[str], never_zero: Coll
         if len(np.unique(levels[:: len(levels) // 1000 + 1])) > k.CHANGES_TO_JUDGE:
             low, high = np.percentile(levels, [1, 99])
             size = min(abs(low), abs(high))
-            # A simulated deviation also starts at zero and may settle far from it, but it gets there by steps.
+            # A simulated deviation also starts at zero and may settle far from it, but not in one step.
             if high - low < 0.25 * size and abs(levels[0]) > 0.95 * size:
                 flags[:, [column]] = Screen([channels[column]], [channels[column]]).flags(x)
     return flags

@@ -16,7 +16,7 @@ MAX_COLUMNS = 50_000
 MAX_LINE_LENGTH = 5_000_000
 HEAD_LINES = 500
 SAMPLED_CELLS = 4000
-SEPARATORS = "\t;|, "
+MARKS = "\t;|,"
 VALUES = (Kind.NUMBER, Kind.STAMP)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 
@@ -93,15 +93,22 @@ def _separator(lines: Sequence[str]) -> str:
             return 0
         return sum(sum(k is not Kind.TEXT for k in row) / len(row) for row in kinds) / len(rows)
 
-    single = all(kind_of(line) is not Kind.TEXT and "," not in line for line in lines)
-    best = max(SEPARATORS, key=score)
-    return best if score(best) > 0 and not (single and best == " ") else ","
+    best = max(MARKS, key=score)
+    # Spaces also stand inside dates and names, so they separate only where nothing else explains the lines.
+    if score(" ") > (0.99 if score(best) else 0) and score(best) < 1:
+        return " " if any(kind_of(line) is Kind.TEXT for line in lines) else ","
+    return best if score(best) else ","
 
 
 def _is_title(cells: Sequence[str], width: int) -> bool:
     """A title fills one cell, and a note such as "Rate,30" two."""
     filled = max((k + 1 for k, cell in enumerate(cells) if cell), default=0)
     return filled < min(width, 3)
+
+
+def _all_nan(cells: Sequence[str]) -> bool:
+    """A sample with nothing in it. Other marks for nothing, such as "-", also fill rows of units."""
+    return {cell.lower() for cell in cells if cell} == {"nan"}
 
 
 def _starts_data(cells: Sequence[str], columns: Sequence[int], below_header: bool) -> bool:
@@ -111,7 +118,7 @@ def _starts_data(cells: Sequence[str], columns: Sequence[int], below_header: boo
     if not below_header:
         return texts == 0 and 2 * (values + kinds.count(Kind.MISSING)) > len(columns)
     labelled = kinds[0] is Kind.TEXT and not has_digit(cells[columns[0]])
-    return not labelled and values >= texts and (values > 0 or set(kinds) == {Kind.MISSING})
+    return not labelled and values >= texts and (values > 0 or _all_nan(cells))
 
 
 def _header_rows(above: list[list[str]], width: int) -> list[list[str]]:
@@ -133,7 +140,7 @@ def find_layout(lines: Sequence[str], source: str, options: TableOptions) -> Lay
         raise InputError(
             f"{source} has no rows of numbers" if any(map(str.strip, lines)) else f"{source} is empty"
         )
-    require_at_most(f"columns in {source}", max(map(filled[-1].count, SEPARATORS[:-1])), MAX_COLUMNS)
+    require_at_most(f"columns in {source}", max(map(filled[-1].count, MARKS)), MAX_COLUMNS)
     body_lines = filled[len(filled) // 2 :][-max(3, min(40, SAMPLED_CELLS * 8 // len(filled[-1]))) :]
     separator = SEPARATOR_NAMES.get(options.separator or "", options.separator) or _separator(body_lines)
     return layout_of(lines, body_lines, separator, source, options)
@@ -150,6 +157,7 @@ def layout_of(
         k
         for k in range(max(map(len, body)))
         if votes[k, Kind.NUMBER] + votes[k, Kind.STAMP] >= max(1, votes[k, Kind.TEXT])
+        and 2 * sum(votes[k, kind] for kind in Kind) > len(body)
     ]
     if not columns:
         raise InputError(f"{source} has no rows of numbers")
@@ -160,8 +168,7 @@ def layout_of(
         cells = [cell.strip() for cell in split(line, separator)]
         if separator == " " and cells[:1] == ["#"]:
             cells = ["#" + "".join(cells[1:2]), *cells[2:]]
-        previous = next((row for row in reversed(above) if any(row)), None)
-        if _starts_data(cells, columns, previous is not None and not _is_title(previous, width)):
+        if _starts_data(cells, columns, any(not _is_title(row, width) for row in above[-5:])):
             break
         above.append(cells)
     else:
@@ -195,9 +202,12 @@ def read_layout(lines: Iterator[str], source: str, options: TableOptions) -> tup
         separator = SEPARATOR_NAMES.get(options.separator or "", options.separator) or _separator([line])
         cells = [cell.strip() for cell in split(line, separator)]
         kinds = [kind_of(cell) for cell in cells]
-        previous = next((split(row, separator) for row in reversed(head[:-1]) if row.strip()), [])
-        named = len(previous) == len(cells) and all(previous[:3])
+        rows = [split(row, separator) for row in head[-6:-1] if row.strip()]
+        previous = rows[-1] if rows else []
+        named = len(previous) == len(cells) and any(not _is_title(row, len(cells)) for row in rows)
         values = sum(kind in VALUES for kind in kinds)
+        if named and _all_nan(cells):
+            return layout_of(head, [separator.join("0" * len(cells))], separator, source, options), line
         if kinds and kinds[0] is Kind.TEXT and not (named and values > 1):
             continue  # a title, a note, or a header whose other names are numbers
         if values and (named or (values > 1 and Kind.TEXT not in kinds) or len(head) == len(cells) == 1):

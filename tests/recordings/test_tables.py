@@ -1,0 +1,237 @@
+"""Tables as people save them read like the clean one, from a file and from a feed."""
+
+import io
+from datetime import datetime
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from powersim import InputError
+from powersim.support.tables import layout, reader
+from powersim.support.tables.cells import parse_number
+from powersim.support.tables.names import distinct_names, locate_one, match
+from wam.recordings import ReadOptions, answer_rows, load_recordings, write_predictions
+
+CLEAN = "t,dw_1,p\n0,0,1200.5\n0.01,-0.002,1300.25\n0.02,0.0035,1250\n0.03,1e-05,1251\n"
+VALUES = [[0, 1200.5], [-0.002, 1300.25], [0.0035, 1250], [1e-5, 1251]]
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def each_line(change):
+    return "".join(change(line) + "\n" for line in CLEAN.splitlines())
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "capitals": CLEAN.upper(),
+    "reversed columns": each_line(lambda line: ",".join(line.split(",")[::-1])),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "thousands": GERMAN.replace("1200", "1.200").replace("1300", "1\u00a0300"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": each_line(lambda line: "".join(f"{cell:>10}" for cell in line.split(","))),
+    "padded": CLEAN.replace(",", " , "),
+    "quoted": each_line(lambda line: '"' + line.replace(",", '","') + '"'),
+    "trailing separator": each_line(lambda line: line + ","),
+    "trailing separator in the body": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "text column": each_line(lambda line: line + (",site" if line == HEADER else ",North 7")),
+    "title": "Export of 3 March 2024, by the control room\n\n" + CLEAN,
+    "padded title": "Results,,\n" + CLEAN,
+    "notes": "Station,North\nRate,100\n" + CLEAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "commented header": "# made by a script\n# " + CLEAN,
+    "units": f"{HEADER}\ns,p.u.,MW\n{BODY}",
+    "dashes for units": f"{HEADER}\n-,-,-\n{BODY}",
+    "groups": ",speed,power\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "repeated header": CLEAN.replace("0.02,", f"{HEADER}\n0.02,"),
+    "totals": CLEAN + "Total,0.0015,5001.75\n",
+    "cut short": CLEAN + "0.04,0.0",
+    "typographic minus": CLEAN.replace("-0.002", "\u22120.002"),
+    "milliseconds": CLEAN.replace("t,", "Time [ms],")
+    .replace("\n0.0", "\n")
+    .replace("\n1,", "\n10,")
+    .replace("\n2,", "\n20,")
+    .replace("\n3,", "\n30,"),
+}
+
+
+def load(tmp_path, text, **options):
+    path = tmp_path / "table.csv"
+    path.write_bytes(text.encode())
+    return load_recordings(path, ReadOptions(**options))[0]
+
+
+def feed(text, channels, rate, /, **options):
+    out = io.StringIO()
+    source = io.TextIOWrapper(io.BytesIO(text.encode()))
+    answer_rows(source, out, channels, rate, 1, channels, lambda sample: sample, ReadOptions(**options))
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("text", VARIANTS.values(), ids=VARIANTS)
+def test_a_variant_reads_like_the_clean_table(tmp_path, text):
+    recording = load(tmp_path, text).select(["dw_1", "p"])
+    assert recording.rate == 100
+    np.testing.assert_allclose(recording.t, [0, 0.01, 0.02, 0.03])
+    np.testing.assert_allclose(recording.values, VALUES, rtol=1e-15)
+    write_predictions(tmp_path / "out.csv", recording, 1, recording.channels, recording.values)
+    assert (
+        (tmp_path / "out.csv").read_text()
+        == feed(text, ["dw_1", "p"], 100)
+        == feed(CLEAN, ["dw_1", "p"], 100)
+    )
+
+
+def test_decimal_commas_that_first_show_far_down(tmp_path):
+    text = "t;a\n" + "".join(f"{k};0\n" for k in range(600)) + "600;1,5\n"
+    assert load(tmp_path, text).values[-1] == 1.5
+    assert feed(text, ["a"], 1).endswith("601.0,1.5\n")
+
+
+@pytest.mark.parametrize(
+    ("stamps", "origin"),
+    [
+        (["2024-01-31 23:59:59.5", "2024-02-01 00:00:00", "2024-02-01 00:00:00.5"], True),
+        (["31/01/2024 23:59:59.5", "01/02/2024 00:00:00", "01/02/2024 00:00:00.5"], True),
+        (["1/31/24 11:59:59.5 PM", "2/1/24 12:00:00 AM", "2/1/24 12:00:00.5 AM"], True),
+        (["31.01.2024 23:59:59,500", "01.02.2024 00:00:00,000", "01.02.2024 00:00:00,500"], True),
+        (["31-Jan-2024 23:59:59.5", "01-Feb-2024 00:00:00", "01-Feb-2024 00:00:00.5"], True),
+        (["2024-03-31T01:59:59.5+01:00", "2024-03-31T03:00:00+02:00", "2024-03-31T03:00:00.5+02:00"], None),
+        (["23:59:59.5", "00:00:00.0", "00:00:00.5"], False),
+        (["01/02/2024 10:00:00.0", "01/02/2024 10:00:00.5", "01/02/2024 10:00:01.0"], False),
+        (["1706745599500", "1706745600000", "1706745600500"], False),
+    ],
+)
+def test_spellings_of_time(tmp_path, stamps, origin):
+    text = "f;Time\n" + "".join(f"5{k};{stamp}\n" for k, stamp in enumerate(stamps))
+    recording = load(tmp_path, text)
+    assert (recording.rate, recording.channels, len(recording)) == (2, ("f",), 3)
+    if origin is not None:
+        assert recording.rows.origin == (datetime(2024, 1, 31, 23, 59, 59, 500000) if origin else None)
+    write_predictions(tmp_path / "out.csv", recording, 1, ["f"], recording.values)
+    assert (tmp_path / "out.csv").read_text() == feed(text, ["f"], 2)
+
+
+def test_date_and_clock_in_two_columns(tmp_path):
+    recording = load(tmp_path, "Date,Time,f\n2024-01-31,23:59:59,1\n2024-02-01,00:00:00,2\n")
+    assert (recording.rate, recording.channels) == (1, ("f",))
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy", "options"),
+    [
+        ("a,b\n1,2\n3,4\n", "--rate", {"rate": 1}),
+        ("k,b\n1,2\n2,4\n", "--time COLUMN", {"time": "K"}),
+        ("1,2\n2,4\n", "--time COLUMN", {"time": "1"}),
+        ("time,timestamp,a\n0,5,1\n1,7,2\n", "--time", {"time": "time"}),
+        ("t\ta\n0\t50,016\n1\t50,017\n", "--decimal", {"decimal": ","}),
+        ("f\n50,01\n50,02\n", "--separator", {"separator": ";", "rate": 1}),
+        ("t,a\n01/02/2024 23:59:59,1\n02/02/2024 00:00:00,2\n", "--day-first", {"day_first": True}),
+        (f"t,a\n45000,1\n{45000 + 1 / 86400},2\n", "--time-unit days", {"time_unit": "days"}),
+        ("t,a\n" + "".join(f"{k // 9},{k}\n" for k in range(90)), "--time none", {"time": "none", "rate": 1}),
+    ],
+)
+def test_an_ambiguous_table_names_the_option_that_settles_it(tmp_path, text, remedy, options):
+    with pytest.raises(InputError, match=remedy):
+        load(tmp_path, text)
+    assert load(tmp_path, text, **options).rate == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("1250", "12x50"), "line 4: '12x50' in column 'p'"),
+        (CLEAN.replace("0.0035,", ""), "line 4 has 2 fields"),
+        (CLEAN.replace("1250", "1250,7,8"), "line 4 has 5 fields"),
+        (CLEAN.replace("dw_1", "other"), "missing 'dw_1'"),
+        (HEADER, "no rows of numbers"),
+        (CLEAN.encode("utf-16").decode("latin-1"), "--encoding"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, text).select(["dw_1", "p"])
+    with pytest.raises(InputError, match=message):
+        feed(text, ["dw_1", "p"], 100)
+
+
+def test_a_garbled_column_that_is_not_used_does_no_harm(tmp_path):
+    assert load(tmp_path, CLEAN.replace("1250", "0x8000")).select(["dw_1"]).values[2] == 0.0035
+
+
+@pytest.mark.parametrize("word", ["", "NaN", "n/a", "#DIV/0!", "Bad", "inf", "-1.#IND"])
+def test_a_word_in_place_of_a_number_is_missing(tmp_path, word):
+    text = CLEAN.replace("1250", word)
+    assert np.isnan(load(tmp_path, text).values).tolist() == [[0, 0], [0, 0], [0, 1], [0, 0]]
+    assert feed(text, ["p"], 100).splitlines()[3] == "0.03,nan"
+
+
+def test_rows_of_nan_keep_their_place_without_a_time_column(tmp_path):
+    text = "a,b\nnan,nan\n1,2\n\nnan,nan\n3,4\n"
+    np.testing.assert_array_equal(load(tmp_path, text, rate=1).values[:, 0], [np.nan, 1, np.nan, 3])
+    assert feed(text, ["a"], 1, rate=1).split()[1:] == ["1.0,nan", "2.0,1", "3.0,nan", "4.0,3"]
+
+
+def test_names(tmp_path):
+    recording = load(tmp_path, "t,G1,G1,G1,7\ns,F [Hz],F [Hz],V,V\n0,1,2,3,4\n1,1,2,3,4\n")
+    assert recording.channels == ("G1 F [Hz]", "G1 F [Hz] #2", "G1 V", "7 V")
+    assert recording.match("*f [hz]") == ("G1 F [Hz]",)
+    assert recording.match("g1 v,7*") == ("G1 V", "7 V")
+    assert load(tmp_path, "time,101,102\n0,1,2\n1,1,2\n").channels == ("101", "102")
+    assert match(["dw_1", "dw_2", "dw_3"], "dw_[12]") == [0, 1]
+    assert [locate_one(["a", "1", "c"], key, "x") for key in ("1", "3", "-1")] == [1, 2, 2]
+
+
+def test_names_stay_text_in_a_spreadsheet():
+    assert feed("t,=1+1\n0,5\n1,6\n", ["=1+1"], 1).startswith("t,'=1+1\n")
+
+
+def test_limits(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"columns .* past the limit"):
+        load(tmp_path, "1," * (layout.MAX_COLUMNS + 1))
+    with pytest.raises(InputError, match="characters in one line"):
+        load(tmp_path, "1" * (layout.MAX_LINE_LENGTH + 1))
+    monkeypatch.setattr(reader, "MAX_TABLE_BYTES", 10)
+    with pytest.raises(InputError, match=r"bytes .* past the limit"):
+        load(tmp_path, CLEAN)
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False))
+def test_numbers_survive_either_decimal_mark(x):
+    assert parse_number(repr(x), ".") == parse_number(repr(x).replace(".", ","), ",") == x
+
+
+@given(st.lists(st.lists(st.sampled_from(["a", "A", "a #2", "column 1"]), max_size=2), max_size=8))
+def test_names_are_always_distinct(headers):
+    assert len({name.lower() for name in distinct_names(headers)}) == len(headers)
+
+
+PIECES = st.sampled_from(
+    [*',;\t "\n\n.-#e', "t", "1", "0", "25", "nan", "10:00", "2024-01-31", "1e400", "\u0661"]
+)
+
+
+@given(
+    st.sampled_from(list(VARIANTS.values())),
+    st.lists(st.tuples(st.integers(0, 90), st.integers(0, 9), PIECES)),
+)
+def test_a_damaged_table_is_read_or_refused_with_a_message(tmp_path_factory, text, edits):
+    for start, length, piece in edits:
+        text = text[:start] + piece + text[start + length :]
+    for read in (
+        lambda: len(load(tmp_path_factory.getbasetemp(), text)),
+        lambda: len(feed(text, ["p"], 100)),
+    ):
+        try:
+            assert read() > 0
+        except InputError as error:
+            assert "table.csv" in str(error) or "standard input" in str(error)
