@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from powersim import InputError
 from wam.srn import Architecture, Fitness, Recipe, train_two_step
 from wam.srn.fitness import ReadoutFitness
-from wam.srn.sample import settle
+from wam.srn.sample import settle, tanh
 from wam.swarm import METHODS
 
 both_contexts = pytest.mark.parametrize("context", ["reset", "carry"])
@@ -70,6 +70,11 @@ def test_predictions_match_the_equations_whole_or_in_chunks(architecture, cut):
     head, state = network.predict(inputs[:cut])
     tail, _ = network.predict(inputs[cut:], state)
     np.testing.assert_allclose(np.vstack([head, tail]), oracle(network, inputs), atol=1e-12)
+
+
+@given(st.floats(-25, 25) | st.floats())
+def test_the_vectorisable_tanh_is_exact(x):
+    assert tanh(x) == pytest.approx(np.tanh(x), rel=2e-15, abs=1e-300, nan_ok=True)
 
 
 def test_settle_is_the_same_network():

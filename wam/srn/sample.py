@@ -9,6 +9,19 @@ from wam.srn.compiler import reassociated
 
 
 @reassociated
+def tanh(x: float) -> float:
+    """Exact to a few roundings, and vectorisable: Pade at x / 32, doubled five times."""
+    x = 20.0 if x > 20.0 else x
+    x = (-20.0 if x < -20.0 else x) / 32
+    z = x * x
+    p = x * (1 + z * (2 / 15 + z * (2 / 585 + z * (4 / 225225))))
+    q = 1 + z * (7 / 15 + z * (1 / 39 + z * (2 / 6435 + z * (1 / 2027025))))
+    for _ in range(5):
+        p, q = 2 * p * q, p * p + q * q
+    return p / q
+
+
+@reassociated
 def _dot(matrix: Floats, row: int, vector: Floats) -> float:
     total = 0.0
     for column in range(len(vector)):
@@ -17,12 +30,13 @@ def _dot(matrix: Floats, row: int, vector: Floats) -> float:
 
 
 @reassociated
-def _recur(drive: Floats, B: Floats, hidden: Floats, total: Floats, recurrences: int) -> None:
+def recur(drive: Floats, B: Floats, hidden: Floats, total: Floats, recurrences: int) -> None:
+    """Take `hidden` from H(t,0) to H(t,R) for `drive` = A I(t) + K. `total` is scratch."""
     for _ in range(recurrences):
         for unit in range(len(hidden)):
             total[unit] = drive[unit] + _dot(B, unit, hidden)
         for unit in range(len(hidden)):
-            hidden[unit] = math.tanh(total[unit])
+            hidden[unit] = tanh(total[unit])
 
 
 @reassociated
@@ -30,7 +44,7 @@ def settle(A: Floats, B: Floats, x: Floats, hidden: Floats, scratch: Floats, rec
     """Take `hidden` from H(t,0) to H(t,R) for the inputs `x`. `scratch` has shape (2, units)."""
     for unit in range(len(hidden)):
         scratch[0, unit] = _dot(A, unit, x)
-    _recur(scratch[0], B, hidden, scratch[1], recurrences)
+    recur(scratch[0], B, hidden, scratch[1], recurrences)
 
 
 @reassociated
@@ -41,6 +55,6 @@ def carry(drive: Floats, B: Floats, context: Floats, recurrences: int) -> None:
         if math.isnan(row[0]):
             context.fill(0.0)
             continue
-        _recur(row, B, context, total, recurrences)
+        recur(row, B, context, total, recurrences)
         for unit in range(len(context)):
             row[unit] = context[unit]
