@@ -1,0 +1,1 @@
+"""Scores beside baselines, figures and the HTML report."""

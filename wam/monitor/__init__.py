@@ -1,0 +1,1 @@
+"""The monitor: its training, its model file and its use on recordings and live feeds."""

@@ -1,0 +1,39 @@
+"""Adam (Kingma and Ba, 2015) over a flat vector, with a warm-up and a cosine decay."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Real = TypeVar("Real", np.float32, np.float64)
+
+_MOMENTUM, _MEMORY = 0.9, 0.999
+_WARM_UP = 0.1
+
+
+def descend(
+    weights: NDArray[Real],
+    gradient: Callable[[NDArray[Real]], NDArray[Real]],
+    steps: int,
+    rate: float,
+    decay: float = 0.0,
+) -> Iterator[int]:
+    """Improve `weights` in place, yielding the count of steps after each, so that a caller can stop early.
+
+    `gradient` draws its own batch. `rate` is the peak step, and `decay` pulls the weights toward zero.
+    """
+    mean: NDArray[Real] = np.zeros_like(weights)
+    square: NDArray[Real] = np.zeros_like(weights)
+    for step in range(1, steps + 1):
+        slope = gradient(weights)
+        mean += (1 - _MOMENTUM) * (slope - mean)
+        square += (1 - _MEMORY) * (slope * slope - square)
+        progress = step / (steps + 1)
+        size = rate * min(progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
+        weights *= 1 - size * decay
+        weights -= (
+            size * math.sqrt(1 - _MEMORY**step) / (1 - _MOMENTUM**step) * mean / (np.sqrt(square) + 1e-10)
+        )
+        yield step

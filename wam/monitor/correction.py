@@ -1,0 +1,220 @@
+"""Train the default monitor's network in two steps.
+
+Step 1 finds the weights that all outputs share, by a swarm and then by gradient. Step 2 gives each output a
+swarm of its own, which blends the network with the linear paths on the validation samples.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from powersim.support.arrays import Floats, Ints, Singles
+from powersim.support.progress import task
+from wam.monitor.adam import descend
+from wam.monitor.examples import Examples, collect
+from wam.monitor.refinement import HUBER, GatedNetwork, huber
+from wam.monitor.samples import Samples
+from wam.monitor.settings import Settings
+from wam.monitor.weights import PATHS, SHORT_POLES, SHORT_SIGNALS, Correction, Filters, no_correction
+from wam.srn import Architecture, Fitness
+from wam.swarm import minimize
+
+HIDDEN, RECURRENCES, ITERATIONS, STEPS = 48, 2, 10, 5000
+LEAST_GAIN = 0.02
+_MOST_EXAMPLES = 400_000
+_BATCH, _RATE, _DECAY = 512, 0.01, 0.02
+_CHECKS, _PATIENCE = 10, 4
+_SWARM_EXAMPLES = 1024
+_BLEND_PRIOR = 0.05
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`gain` is the share of the linear paths' validation loss that the network removes."""
+
+    correction: Correction
+    gain: float
+    curve: Floats
+
+
+def _whitening(features: Singles, horizons: int) -> Floats:
+    """A matrix that makes the signals among the features uncorrelated, and leaves the rest as they are."""
+    memory = len(SHORT_POLES) * SHORT_SIGNALS
+    column = np.arange(memory + PATHS * horizons)
+    # The changes themselves count for less than the surprises, since they carry the grid's particulars.
+    motion = np.where(column < memory, column % SHORT_SIGNALS >= 3, (column - memory) % PATHS == 0)
+    matrix = np.eye(features.shape[1])
+    for columns, size in ((column[~motion], 1.0), (column[motion], 0.3)):
+        x = features[:, columns].astype(np.float64)
+        strengths, axes = np.linalg.eigh(x.T @ x / len(x))
+        floor = 1e-4 * np.median(strengths) + 1e-6
+        matrix[np.ix_(columns, columns)] = size * axes / np.sqrt(np.abs(strengths) + floor)
+    return matrix
+
+
+class _Problem:
+    """Examples as rows for one target each, whitened, with the errors of each horizon scaled alike."""
+
+    def __init__(self, examples: Examples, whitening: Floats, unit: Floats) -> None:
+        targets, horizons = examples.errors.shape[1:]
+        self.x = examples.features.reshape(-1, len(whitening)) @ whitening.astype(np.float32)
+        errors = (examples.errors.reshape(-1, horizons) / unit).astype(np.float32)
+        self.y, self.known = np.nan_to_num(errors), np.isfinite(errors)
+        self.weights = np.repeat(examples.weights, targets) * self.known.any(axis=1)
+
+    def loss(self, outputs: Singles | Floats) -> Floats:
+        """For each horizon."""
+        losses = huber((outputs - self.y).astype(np.float32)) * self.known
+        return np.asarray(self.weights @ losses / self.weights.sum())
+
+
+def _sampler(weights: Floats, rng: np.random.Generator) -> Callable[[int], Ints]:
+    """Draws rows in proportion to their weights, from a table, since a search for each would be slow."""
+    table = np.repeat(np.arange(len(weights)), rng.multinomial(8 * len(weights), weights / weights.sum()))
+    return lambda count: table[rng.integers(len(table), size=count)]
+
+
+def _start(network: GatedNetwork, problem: _Problem, settings: Settings, rng: np.random.Generator) -> Singles:
+    """Random weights, with A and B from the swarm."""
+    weights = rng.uniform(-1, 1, network.size).astype(np.float32) / np.float32(network.inputs**0.5)
+    A, gate, direct, B, C = network.split(weights)
+    direct[:], C[:] = 0.0, 0.0
+    if not network.gated:
+        gate[:], gate[:, -1] = 0.0, 1.0
+    if "swarm" in settings.without:
+        return weights
+    rows = _sampler(problem.weights, rng)(_SWARM_EXAMPLES)
+    shape = Architecture(network.inputs, network.hidden, network.outputs, network.recurrences)
+    targets = np.where(problem.known[rows], np.clip(problem.y[rows], -HUBER, HUBER), np.nan)
+    found = minimize(
+        Fitness(shape, problem.x[rows].astype(np.float64), targets.astype(np.float64), jobs=1),
+        np.tile([-1.0, 1.0], (shape.weight_count, 1)) / network.inputs**0.5,
+        settings.optimizer,
+        iterations=ITERATIONS if settings.iterations is None else settings.iterations,
+        rng=rng,
+    )
+    plain = shape.network(found.x)
+    A[:], B[:] = plain.A, plain.B
+    return weights
+
+
+def _solve_readout(network: GatedNetwork, weights: Singles, problem: _Problem, rows: Ints) -> None:
+    """Set C and the direct path to their least-squares values."""
+    *_, direct, _, C = network.split(weights)
+    x = problem.x[rows]
+    design = np.hstack([network.passed(weights, x), x]).astype(np.float64)
+    gram = design.T @ design + 0.01 * len(rows) * np.eye(design.shape[1])
+    readout = np.linalg.solve(gram, design.T @ np.clip(problem.y[rows], -HUBER, HUBER)).T
+    C[:], direct[:] = readout[:, : network.hidden], readout[:, network.hidden :]
+
+
+def _refine(
+    network: GatedNetwork,
+    weights: Singles,
+    training: _Problem,
+    validation: _Problem,
+    steps: int,
+    rng: np.random.Generator,
+) -> tuple[Singles, Floats]:
+    """The weights that validate best, and the steps and relative validation loss at each check."""
+    chance = np.sqrt(training.weights)
+    draw, shares = (
+        _sampler(chance, rng),
+        (training.known * (chance / chance.mean())[:, None]).astype(np.float32),
+    )
+
+    def gradient(weights: Singles) -> Singles:
+        rows = draw(_BATCH)
+        return network.gradient(weights, *(a.take(rows, axis=0) for a in (training.x, training.y, shares)))
+
+    uncorrected = validation.loss(np.zeros_like(validation.y)) + 1e-30
+    best, least, curve, since = weights.copy(), np.inf, [], 0
+    with task("Refining the network", steps) as advance:
+        for step in descend(weights, gradient, steps, _RATE, _DECAY):
+            advance(1)
+            if (steps - step) % max(steps // _CHECKS, 1):
+                continue
+            loss = float(np.mean(validation.loss(network.predict(weights, validation.x)) / uncorrected))
+            curve.append((step, loss))
+            best, least, since = (weights.copy(), loss, 0) if loss < least else (best, least, since + 1)
+            # A network that helps goes on, since it gains most as the step size falls.
+            if since >= _PATIENCE and least > 0.8:
+                break
+    return best, np.array(curve)
+
+
+def _blend(
+    terms: Floats, problem: _Problem, prior: Floats, settings: Settings, rng: np.random.Generator
+) -> Floats:
+    """Step 2. The weights `[term, horizon, target]` of `terms[sample, target, horizon, term]`."""
+    samples, targets, horizons, count = terms.shape
+    blend = np.tile(prior[:, None, None], (1, horizons, targets))
+    if "blend" in settings.without:
+        return blend
+    y, known = problem.y.reshape(terms.shape[:3]), problem.known.reshape(terms.shape[:3])
+    weights = known * problem.weights.reshape(samples, targets, 1)
+    weights = weights * HUBER / np.maximum(np.abs(y - terms @ prior), HUBER)
+    columns = np.concatenate([terms, -y[..., None]], axis=3).transpose(1, 2, 0, 3)
+    grams = (columns * weights.transpose(1, 2, 0)[..., None]).swapaxes(2, 3) @ columns
+
+    def loss(gram: Floats, points: Floats) -> Floats:
+        extended, base = np.column_stack([points, np.ones(len(points))]), np.append(prior, 1.0)
+        pull = _BLEND_PRIOR * (base @ gram @ base) * ((points - prior) ** 2).sum(axis=1)
+        return np.asarray(np.vecdot(extended @ gram, extended) + pull)
+
+    for target, horizon in np.ndindex(targets, horizons):
+        objective = partial(loss, grams[target, horizon])
+        iterations = ITERATIONS if settings.iterations is None else settings.iterations
+        found = minimize(
+            objective, [(0, 1.2)] * count, settings.optimizer, iterations=iterations, x0=prior, rng=rng
+        )
+        blend[:, horizon, target] = found.x
+    return blend
+
+
+def train_correction(
+    samples: Samples, filters: Filters, settings: Settings, rng: np.random.Generator
+) -> Outcome:
+    """The network, or the linear paths alone where it does not improve on them in validation."""
+    horizons, targets = len(samples.horizons), samples.target_count
+    learned, checked = collect(samples, filters, _MOST_EXAMPLES, rng)
+    typical = _sampler(np.sqrt(learned.weights), rng)(1 + 20_000 // targets)
+    squares = np.ma.masked_invalid(learned.errors[typical].astype(np.float64) ** 2)
+    unit = np.sqrt(squares.mean(axis=(0, 1)).filled(1.0)) + 1e-12
+    whitening = _whitening(learned.features[typical].reshape(-1, learned.features.shape[2]), horizons)
+    if "whitening" in settings.without:
+        whitening = np.eye(len(whitening))
+    training, validation = _Problem(learned, whitening, unit), _Problem(checked, whitening, unit)
+    others = checked.others / unit[:, None]
+
+    def blended(terms: Floats, prior: list[float]) -> tuple[Floats, float]:
+        blend = _blend(terms, validation, np.array(prior), settings, rng)
+        outputs = np.einsum("sthk,kht->sth", terms, blend).reshape(-1, horizons)
+        return blend, float(validation.loss(outputs)[samples.horizons.index(settings.horizon)])
+
+    linear_blend, linear_loss = blended(others, [0.5, 0.0])
+    linear = no_correction(horizons, targets)
+    linear.blend[1:] = linear_blend
+    if "network" in settings.without:
+        return Outcome(linear, 0.0, np.zeros((0, 2)))
+
+    hidden, recurrences = settings.hidden or HIDDEN, settings.recurrences or RECURRENCES
+    Architecture(len(whitening), hidden, horizons, recurrences)  # refuses sizes past the limits
+    network = GatedNetwork(len(whitening), hidden, horizons, recurrences, "gate" not in settings.without)
+    weights, curve = _start(network, training, settings, rng), np.zeros((0, 2))
+    if "refinement" in settings.without:
+        _solve_readout(network, weights, training, _sampler(training.weights, rng)(50_000))
+    else:
+        steps = settings.steps or min(STEPS, 200 + 20 * len(training.x) // _BATCH)
+        weights, curve = _refine(network, weights, training, validation, steps, rng)
+
+    outputs = network.predict(weights, validation.x).reshape(-1, targets, horizons, 1)
+    blend, loss = blended(np.concatenate([outputs, others], axis=3), [1.0, 0.0, 0.0])
+    gain = 1 - loss / linear_loss if linear_loss > 0 else 0.0
+    if not gain > LEAST_GAIN:
+        return Outcome(linear, gain, curve)
+    A, gate, direct, B, C = (matrix.astype(np.float64) for matrix in network.split(weights))
+    A, gate, direct = (matrix @ whitening.T for matrix in (A, gate, direct * unit[:, None]))
+    return Outcome(Correction(A, B, C * unit[:, None], gate, direct, blend, recurrences), gain, curve)

@@ -1,0 +1,106 @@
+"""One sample through the network, which corrects the linear paths. Compiled by numba."""
+
+import math
+
+from wam.monitor.compiler import inlined
+from wam.monitor.state import State
+from wam.monitor.tracking import remember
+from wam.monitor.weights import (
+    AGILE,
+    ENERGY_POLES,
+    PATHS,
+    ROBUST,
+    SHORT_POLES,
+    SHORT_SIGNALS,
+    STEADY,
+    Correction,
+    Filters,
+)
+from wam.srn.sample import settle
+
+
+@inlined
+def unrest(state: State) -> float:
+    """The size of recent surprises, in units of the noise. The network sees and answers in this unit."""
+    return math.sqrt(1 + state.energy[ROBUST, 0])
+
+
+@inlined
+def describe(filters: Filters, state: State) -> None:
+    """Fill in the network's inputs for each target. A fault and a ripple of the same shape look alike."""
+    _, horizons, targets = state.paths.shape
+    energy, shrink, carry = state.energy, 1 / unrest(state), state.carry
+    mean_surprise = mean_change = 0.0
+    for target in range(targets):
+        mean_surprise += state.surprise[ROBUST, target] / targets
+        mean_change += state.change[target] / targets
+    for target in range(targets):
+        surprise, memory, features = (
+            state.surprise[ROBUST, target],
+            state.memory[target],
+            state.features[target],
+        )
+        neighbours = 0.0
+        for other in range(targets):
+            neighbours += filters.kinship[target, other] * state.surprise[ROBUST, other]
+        carry[0], carry[1], carry[2], carry[4] = surprise, neighbours, mean_surprise, mean_change
+        carry[3] = state.paths[ROBUST, 0, target] if state.missing[target] else state.change[target]
+        remember(memory, carry, SHORT_SIGNALS, SHORT_POLES)
+        for k in range(len(memory)):
+            features[k] = memory[k] * shrink
+        column = len(memory)
+        for horizon in range(horizons):
+            robust = features[column] = state.paths[ROBUST, horizon, target] * shrink
+            features[column + 1] = state.paths[AGILE, horizon, target] * shrink - robust
+            features[column + 2] = state.paths[STEADY, horizon, target] * shrink - robust
+            column += PATHS
+        state.own_energy[target] += (1 - ENERGY_POLES[0]) * (surprise**2 - state.own_energy[target])
+        features[column] = math.log((1 + state.own_energy[target]) * shrink**2) / 2
+        features[column + 1] = min(state.missing[target], 1)
+        column += 2
+        if target:
+            for k in range(column, len(features)):
+                features[k] = state.features[0, k]
+            continue
+        features[column] = -math.log(shrink) - 1
+        for k in range(1, len(ENERGY_POLES)):
+            features[column + k] = math.log((1 + energy[ROBUST, k]) * shrink**2)
+        column += len(ENERGY_POLES)
+        # Which path has lately been the best.
+        for path in (AGILE, STEADY):
+            for k in range(3, len(ENERGY_POLES)):
+                lead = (energy[path, k] - energy[ROBUST, k]) / (energy[path, k] + energy[ROBUST, k] + 0.2)
+                lead /= math.sqrt(1 - ENERGY_POLES[k])
+                features[column] = 2 * lead / (1 + abs(lead))
+                column += 1
+        features[column] = 1.0
+
+
+@inlined
+def forecast(filters: Filters, correction: Correction, state: State) -> None:
+    """O = C (H * (gate I)) + direct I, for the SRN's settled state H, blended with the linear paths."""
+    _, horizons, targets = state.paths.shape
+    hidden, size = state.hidden, unrest(state)
+    for target in range(targets):
+        features = state.features[target]
+        for unit in range(len(hidden)):
+            hidden[unit] = 0.0
+        settle(correction.A, correction.B, features, hidden, state.scratch, correction.recurrences)
+        for unit in range(len(hidden)):
+            gate = 0.0
+            for k in range(len(features)):
+                gate += correction.gate[unit, k] * features[k]
+            hidden[unit] *= gate
+        for horizon in range(horizons):
+            output = 0.0
+            for unit in range(len(hidden)):
+                output += correction.C[horizon, unit] * hidden[unit]
+            for k in range(len(features)):
+                output += correction.direct[horizon, k] * features[k]
+            robust = state.paths[ROBUST, horizon, target]
+            change = robust + correction.blend[ROBUST, horizon, target] * output * size
+            for path in (AGILE, STEADY):
+                change += correction.blend[path, horizon, target] * (
+                    state.paths[path, horizon, target] - robust
+                )
+            state.ahead[horizon, target] = state.value[target] + change * filters.noise[target]

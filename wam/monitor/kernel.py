@@ -1,0 +1,69 @@
+"""The loop over samples. Training, whole recordings and live feeds all run it, so they cannot disagree."""
+
+from typing import NamedTuple
+
+from powersim.support.arrays import Floats
+from wam.monitor.compiler import inlined
+from wam.monitor.forecasting import describe, forecast, unrest
+from wam.monitor.state import State
+from wam.monitor.tracking import track
+from wam.monitor.watching import bound, raise_alarm
+from wam.monitor.weights import Correction, Filters, Watch
+
+# What a row of output holds. With GIVEN, the caller has put another model's forecasts at its start.
+ANSWER, GIVEN, ALL_HORIZONS, BRIDGED, DESIGN, FEATURES = range(6)
+
+
+class Parts(NamedTuple):
+    """`paths` is `filters.paths` as a matrix, and `answered` is the index of the model's own horizon."""
+
+    filters: Filters
+    paths: Floats
+    correction: Correction
+    watch: Watch
+    state: State
+    answered: int
+
+
+def row_width(parts: Parts, mode: int) -> int:
+    state = parts.state
+    answer = 3 * len(state.change) + 3
+    return {
+        ANSWER: answer,
+        GIVEN: answer,
+        ALL_HORIZONS: answer + state.ahead.size,
+        BRIDGED: state.value.size,
+        DESIGN: state.design.size,
+        FEATURES: 1 + state.paths.size + state.features.size,
+    }[mode]
+
+
+@inlined
+def _copy(values: Floats, row: Floats) -> None:
+    for k in range(values.size):
+        row[k] = values.flat[k]
+
+
+@inlined
+def run(parts: Parts, samples: Floats, rows: Floats, mode: int) -> None:
+    filters, state = parts.filters, parts.state
+    targets = len(filters.noise)
+    for k in range(len(samples)):
+        row = rows[k]
+        track(filters, parts.paths, state, samples[k])
+        if mode in (BRIDGED, DESIGN):
+            _copy(state.value if mode == BRIDGED else state.design, row)
+            continue
+        describe(filters, state)
+        if mode == FEATURES:
+            row[0] = unrest(state)
+            _copy(state.paths, row[1:])
+            _copy(state.features, row[1 + state.paths.size :])
+            continue
+        if mode != GIVEN:
+            forecast(filters, parts.correction, state)
+            _copy(state.ahead[parts.answered], row)
+        bound(parts.watch, state, row)
+        raise_alarm(filters, parts.watch, state, row[3 * targets :])
+        if mode == ALL_HORIZONS:
+            _copy(state.ahead, row[3 * targets + 3 :])

@@ -1,0 +1,41 @@
+"""The kernel bound to one model and one state."""
+
+import numpy as np
+
+from powersim.support.arrays import Floats
+from wam.monitor.compiler import kernels
+from wam.monitor.kernel import ANSWER, GIVEN, Parts, row_width
+from wam.monitor.state import new_state
+from wam.monitor.weights import Correction, Filters, Watch, no_correction
+
+THRESHOLD = 4.2
+
+
+def no_watch(targets: int) -> Watch:
+    return Watch(*np.zeros((3, targets)), factor=1.0, threshold=THRESHOLD, hold=1)
+
+
+class Runner:
+    """`horizon` is the model's own, and `answered` is its index among those that were learned."""
+
+    def __init__(
+        self,
+        filters: Filters,
+        correction: Correction | None = None,
+        watch: Watch | None = None,
+        horizon: int = 1,
+        answered: int = 0,
+    ) -> None:
+        *_, horizons, targets = filters.paths.shape
+        correction = correction or no_correction(horizons, targets)
+        paths, state = filters.paths.reshape(len(filters.paths), -1), new_state(filters, correction, horizon)
+        self.parts = Parts(filters, paths, correction, watch or no_watch(targets), state, answered)
+        self.boxed, self.kernel = kernels().box(self.parts), kernels().kernel
+
+    def run(self, samples: Floats, mode: int = ANSWER, given: Floats | None = None) -> Floats:
+        """A row of output for each of `samples[sample, channel]`. `given` are another model's forecasts."""
+        rows = np.empty((len(samples), row_width(self.parts, mode)))
+        if given is not None:
+            mode, rows[:, : len(self.parts.filters.noise)] = GIVEN, given
+        self.kernel(self.boxed, np.require(samples, np.float64, "CW"), rows, mode)
+        return rows

@@ -1,0 +1,83 @@
+"""What a monitor remembers between samples. Its size does not depend on how long it has run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from powersim.support.arrays import Floats, Ints
+from wam.monitor.weights import (
+    ENERGY_POLES,
+    PATHS,
+    SHORT_POLES,
+    SHORT_SIGNALS,
+    Correction,
+    Filters,
+    feature_count,
+)
+
+SEEN, SETTLED, ALARM_LEFT, NEAREST = range(4)
+
+
+class State(NamedTuple):
+    """Changes, surprises and paths are in units of each target's noise."""
+
+    counters: Ints
+    value: Floats  # [channel]: the latest sample, bridged
+    missing: Ints  # [channel]: samples since the last one present
+    unchanged: Ints  # [channel]: samples since the last change
+    returned: Ints  # [target]: the length of the dropout that the latest sample ended
+    step: Floats  # [channel]: the latest change, times the gain
+    change: Floats  # [target]
+    surprise: Floats  # [path, target]: the change that each path did not expect
+    energy: Floats  # [path, pole]: running means of the squared surprise
+    own_energy: Floats  # [target]
+    design: Floats  # the inputs of the linear paths
+    carry: Floats
+    outputs: Floats  # [path or direction, horizon, target], flat
+    paths: Floats  # [path, horizon, target]: the changes expected, with the steady path adapted
+    position: Floats  # [direction]: the estimated operating point
+    covariance: Floats
+    memory: Floats  # [target, pole and signal]
+    features: Floats  # [target, feature]: the inputs of the network
+    hidden: Floats
+    scratch: Floats
+    ahead: Floats  # [horizon, target]: the forecasts, in the data's units
+    issued: Floats  # [sample of the horizon, target]: the forecasts that are not yet due
+    variance: Floats  # [target]: of recent forecast errors, relative to that in validation
+    doubt: Floats  # [target]: the dropout that still widens the interval
+    usual: Floats  # [slow or fast, target]: the variance that the alarm takes as normal
+    evidence: Floats  # [above or below, target]
+
+
+def new_state(filters: Filters, correction: Correction, horizon: int) -> State:
+    """The state before the first sample."""
+    _, outputs, horizons, targets = filters.paths.shape
+    channels, units, directions = len(filters.gain), len(correction.B), outputs - PATHS
+    return State(
+        counters=np.zeros(4, dtype=np.int64),
+        value=filters.rest.copy(),
+        missing=np.zeros(channels, dtype=np.int64),
+        unchanged=np.zeros(channels, dtype=np.int64),
+        returned=np.zeros(targets, dtype=np.int64),
+        step=np.zeros(channels),
+        change=np.zeros(targets),
+        surprise=np.zeros((PATHS, targets)),
+        energy=np.ones((PATHS, len(ENERGY_POLES))),
+        own_energy=np.ones(targets),
+        design=np.zeros(len(filters.paths)),
+        carry=np.zeros(max(len(filters.projection), directions, SHORT_SIGNALS)),
+        outputs=np.zeros(outputs * horizons * targets),
+        paths=np.zeros((PATHS, horizons, targets)),
+        position=np.zeros(directions),
+        covariance=np.eye(directions),
+        memory=np.zeros((targets, len(SHORT_POLES) * SHORT_SIGNALS)),
+        features=np.zeros((targets, feature_count(horizons))),
+        hidden=np.zeros(units),
+        scratch=np.zeros((2, units)),
+        ahead=np.zeros((horizons, targets)),
+        issued=np.full((horizon, targets), np.nan),
+        variance=np.ones(targets),
+        doubt=np.zeros(targets),
+        usual=np.ones((2, targets)),
+        evidence=np.zeros((2, targets)),
+    )

@@ -1,0 +1,186 @@
+"""One sample through the linear paths: bridge what is missing, measure the surprise, adapt and predict.
+
+Compiled by numba. docs/monitor.md describes the method.
+"""
+
+import math
+
+from powersim.support.arrays import Floats
+from wam.monitor.compiler import inlined
+from wam.monitor.state import SEEN, SETTLED, State
+from wam.monitor.weights import ENERGY_POLES, PATHS, ROBUST, STEADY, Filters
+
+SHORT_DROPOUT = 10
+_TRUST_IN_FORECAST = 25.0  # samples over which a missing target turns from its forecast to its neighbours
+_ABSURD = 1e12  # steps from the centre
+_NEAR_REST = 4.0
+_KEPT = 0.9999
+_CALM, _FORGETTING = 2.5, 0.05
+
+
+@inlined
+def remember(memory: Floats, carry: Floats, width: int, poles: Floats | tuple[float, ...]) -> None:
+    """Feed `carry[:width]` to a chain of all-pass filters, one per pole. A zero pole is a plain delay.
+
+    The taps are orthogonal (a Takenaka-Malmquist basis), and a few of them cover a long past.
+    """
+    for tap in range(len(poles)):
+        pole = poles[tap]
+        taps = memory[tap * width :]
+        for k in range(width):
+            before = taps[k]
+            taps[k] = pole * before + carry[k]
+            carry[k] = before - pole * taps[k]
+
+
+@inlined
+def _accept(filters: Filters, state: State, sample: Floats) -> None:
+    """Take in the channels that are present, with the change that each target made."""
+    targets = len(filters.noise)
+    for channel in range(len(sample)):
+        value, gain = sample[channel], filters.gain[channel]
+        sane = abs(value - filters.centre[channel]) * gain < _ABSURD
+        state.step[channel] = 0.0
+        state.unchanged[channel] += 1
+        if not sane or (value == 0 and filters.never_zero[channel]):
+            state.missing[channel] += 1
+            if channel < targets:
+                state.change[channel] = 0.0
+            continue
+        away, state.missing[channel] = state.missing[channel], 0
+        jump, state.value[channel] = value - state.value[channel] if gain else 0.0, value
+        if channel >= targets:
+            state.step[channel] = jump * gain
+            if jump or not state.counters[SEEN]:
+                state.unchanged[channel] = 0
+            continue
+        change = jump / filters.noise[channel] if gain else 0.0
+        first = away == state.counters[SEEN]
+        if (away > SHORT_DROPOUT or (first and abs(change) > _NEAR_REST)) and gain:
+            # The jump is the error of a guess and no movement of the grid.
+            change = state.paths[ROBUST, 0, channel]
+            state.counters[SETTLED] = 0
+        state.change[channel], state.returned[channel] = change, away
+
+
+@inlined
+def _bridge(filters: Filters, state: State) -> None:
+    """Move each missing target on by its forecast, and later by its neighbours, which cannot run away."""
+    targets = len(filters.noise)
+    for target in range(targets):
+        change = state.change[target]
+        if state.missing[target] and filters.gain[target]:
+            neighbours = 0.0
+            for other in range(targets):
+                neighbours += filters.kinship[target, other] * state.change[other]
+            trust = math.exp(-((state.missing[target] / _TRUST_IN_FORECAST) ** 2))
+            change = trust * state.paths[ROBUST, 0, target] + (1 - trust) * neighbours
+            state.value[target] += change * filters.noise[target]
+        state.step[target] = change * filters.noise[target] * filters.gain[target]
+
+
+@inlined
+def _measure_surprise(filters: Filters, state: State) -> None:
+    targets = len(filters.noise)
+    for path in range(PATHS):
+        total, count = 0.0, 0
+        for target in range(targets):
+            surprise = 0.0
+            if filters.gain[target] and not state.missing[target]:
+                surprise = state.change[target] - state.paths[path, 0, target]
+                surprise /= math.sqrt(1 + state.returned[target])
+                total += surprise * surprise
+                count += 1
+            state.surprise[path, target] = surprise
+        if count:
+            for k in range(len(ENERGY_POLES)):
+                state.energy[path, k] += (1 - ENERGY_POLES[k]) * (total / count - state.energy[path, k])
+
+
+@inlined
+def _adapt(state: State) -> None:
+    """Recursive least squares for the operating point, which is forgotten as far as the grid surprises."""
+    horizons, targets = state.ahead.shape
+    position, covariance, gain = state.position, state.covariance, state.carry
+    count, stride = len(position), horizons * targets
+    energy = state.energy[STEADY, 3]
+    kept = _KEPT / (1 + _FORGETTING * max(energy - _CALM, 0.0))
+    for i in range(count):
+        position[i] *= math.sqrt(kept)
+        for j in range(count):
+            covariance[i, j] *= kept
+        covariance[i, i] += 1 - kept
+    for target in range(targets):
+        if state.missing[target] or state.returned[target] or not count:
+            continue
+        slopes = state.outputs[PATHS * stride + target :]
+        variance, error = (
+            max(energy / 1.5, 1.0),
+            state.change[target] - state.outputs[STEADY * stride + target],
+        )
+        for i in range(count):
+            gain[i] = 0.0
+            for j in range(count):
+                gain[i] += covariance[i, j] * slopes[j * stride]
+            variance += gain[i] * slopes[i * stride]
+            error -= position[i] * slopes[i * stride]
+        for i in range(count):
+            share = gain[i] / variance
+            position[i] += share * error
+            for j in range(count):
+                covariance[i, j] -= share * gain[j]
+
+
+@inlined
+def _advance_design(filters: Filters, state: State) -> None:
+    components, channels = filters.projection.shape
+    targets, design = len(filters.noise), state.design
+    design[0] = 1.0
+    for component in range(components):
+        level = step = 0.0
+        for channel in range(channels):
+            share = filters.projection[component, channel]
+            if share and filters.gain[channel]:
+                level += share * (state.value[channel] - filters.centre[channel]) * filters.gain[channel]
+                step += share * state.step[channel]
+        design[1 + component], state.carry[component] = level, step
+    column = 1 + components
+    rows, ages = filters.input_clock.shape
+    for row in range(rows):
+        for channel in range(targets, channels):
+            age = min(state.unchanged[channel], ages - 1)
+            design[column] = filters.input_clock[row, age] * design[1 + channel]
+            column += 1
+    remember(design[column:], state.carry, components, filters.poles)
+
+
+@inlined
+def _predict(paths: Floats, state: State) -> None:
+    outputs, stride = state.outputs, state.ahead.size
+    for k in range(len(outputs)):
+        outputs[k] = 0.0
+    for column in range(len(state.design)):
+        weights, value = paths[column], state.design[column]
+        for k in range(len(outputs)):
+            outputs[k] += weights[k] * value
+    _, horizons, targets = state.paths.shape
+    for horizon in range(horizons):
+        for target in range(targets):
+            own = outputs[horizon * targets + target :]
+            for path in range(PATHS):
+                state.paths[path, horizon, target] = own[path * stride]
+            for k in range(len(state.position)):
+                state.paths[STEADY, horizon, target] += state.position[k] * own[(PATHS + k) * stride]
+
+
+@inlined
+def track(filters: Filters, paths: Floats, state: State, sample: Floats) -> None:
+    """`paths` is `filters.paths` with one row for each column of the design."""
+    _accept(filters, state, sample)
+    _bridge(filters, state)
+    _measure_surprise(filters, state)
+    _adapt(state)
+    _advance_design(filters, state)
+    _predict(paths, state)
+    state.counters[SEEN] += 1
+    state.counters[SETTLED] += 1

@@ -1,0 +1,112 @@
+"""Train a monitor."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from powersim import InputError
+from powersim.support.errors import require_at_most
+from powersim.support.progress import task
+from powersim.support.tables.names import listing
+from wam.evaluation.baselines import tune_arx
+from wam.monitor.calibration import calibrate
+from wam.monitor.correction import Outcome, train_correction
+from wam.monitor.linear import fit_filters
+from wam.monitor.model import Monitor
+from wam.monitor.predictors import predictor_type
+from wam.monitor.runner import no_watch
+from wam.monitor.samples import Data, Samples, draw_samples
+from wam.monitor.settings import Settings
+from wam.monitor.weights import no_correction
+from wam.recordings import ReadOptions, Recording, load_recordings
+from wam.swarm.rules import rule_for
+
+MAX_CHANNELS = 2_000
+MAX_VALUES = 100_000_000
+_SAMPLES, _TARGET_SAMPLES = 250_000, 4_000_000
+
+
+def choose_channels(recording: Recording, settings: Settings) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The targets and the inputs that the settings' globs name."""
+
+    def matching(option: str, globs: Any) -> tuple[str, ...]:
+        if not (found := recording.match(globs)):
+            raise InputError(
+                f"no channel of {recording.name} matches {globs!r}; choose with --{option} among "
+                f"{listing(recording.channels)}"
+            )
+        return found
+
+    targets = matching("targets", settings.targets)
+    if settings.inputs is None:
+        inputs = recording.match("dvref_*")
+    else:
+        inputs = matching("inputs", settings.inputs) if settings.inputs else ()
+    inputs = tuple(name for name in inputs if name not in targets)
+    require_at_most("channels in one monitor", len(targets) + len(inputs), MAX_CHANNELS)
+    return targets, inputs
+
+
+def _summary(samples: Samples, available: int, outcome: Outcome | None) -> str:
+    names = {recording.name for recording in samples.recordings}
+    drawn = f" (drawn from {available:,})" if available > max(len(samples.recordings), len(names)) else ""
+    text = (
+        f"Trained on {samples.training.sum():,} samples and validated on {samples.validation.sum():,}, "
+        f"from {min(len(samples.recordings), available):,} recording{'s' * (available > 1)}{drawn}."
+    )
+    if outcome is not None and len(outcome.correction.B):
+        text += f" The network removes {outcome.gain:.0%} of the linear paths' validation loss."
+    elif outcome is not None:
+        text += " The network adds nothing on validation data, so the monitor falls back to its linear paths."
+    idle = [name for name, gain in zip(samples.recordings[0].channels, samples.gain, strict=True) if not gain]
+    return text + (f" Constant or empty, and so not used: {listing(idle)}." if idle else "")
+
+
+def train(
+    data: Data, settings: Settings | None = None, *, reading: ReadOptions | None = None, **options: Any
+) -> Monitor:
+    """Train on datasets, tables or recordings. `options` are fields of `Settings`, such as `horizon=10`."""
+    settings = replace(settings or Settings(), **options)
+    rule_for(settings.optimizer)
+    kind = settings.recipe if settings.model == "srn" else settings.model
+    if kind != "default":
+        settings = replace(settings, also_horizons=())
+    recordings = load_recordings(data, reading)
+    targets, inputs = choose_channels(recordings[0], settings)
+    room = settings.samples or min(
+        _SAMPLES, 4 * _TARGET_SAMPLES // (len(targets) * max(len(settings.horizons), 4))
+    )
+    require_at_most(
+        "values to train on", room * max(len(targets) * len(settings.horizons), len(inputs)), MAX_VALUES
+    )
+    rng = np.random.default_rng(settings.seed)
+    with task("Training", 4) as advance:
+        samples = draw_samples(recordings, targets, inputs, settings.horizons, room, rng)
+        arx = tune_arx(samples)
+        advance(1)
+        filters = fit_filters(samples, settings, kind == "default" and "adaptation" not in settings.without)
+        advance(1)
+        outcome = train_correction(samples, filters, settings, rng) if kind == "default" else None
+        monitor = Monitor(
+            kind=kind,
+            targets=targets,
+            inputs=inputs,
+            rate=samples.recordings[0].rate,
+            horizon=settings.horizon,
+            horizons=settings.horizons,
+            filters=filters,
+            correction=outcome.correction if outcome else no_correction(len(settings.horizons), len(targets)),
+            watch=no_watch(len(targets)),
+            arx=arx,
+            predictor=None if outcome else predictor_type(kind).fit(samples, settings),
+            summary=_summary(samples, len(recordings), outcome),
+            curve=outcome.curve if outcome else np.zeros((0, 2)),
+        )
+        advance(1)
+        watch = calibrate(
+            samples,
+            settings.horizon,
+            lambda watch, values: replace(monitor, watch=watch).predict(values).table,
+        )
+    return replace(monitor, watch=watch)
