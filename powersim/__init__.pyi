@@ -1,5 +1,4 @@
 from .cases.case import Case as Case
-from .cases.loading import load_case as load_case
 from .datasets.export import save_run as save_run
 from .datasets.export import write_csv as write_csv
 from .datasets.generation import Generated as Generated
@@ -20,8 +19,12 @@ from .engine.modes import find_modes as find_modes
 from .engine.simulation import Run as Run
 from .engine.simulation import SimulationError as SimulationError
 from .engine.simulation import simulate as simulate
+from .engine.vref_table import read_vref as read_vref
+from .loading import load_case as load_case
 from .network.flow import PowerFlow as PowerFlow
 from .network.flow import power_flow as power_flow
+from .plots import plot_dataset as plot_dataset
+from .plots import plot_modes as plot_modes
 from .support.errors import InputError as InputError
 from .traces import Traces as Traces
 

@@ -92,6 +92,7 @@ class Case:
     """The equipment in service. Use `dataclasses.replace` to make a changed copy.
 
     `load_p` and `load_q` are the shares of constant impedance, current and power in the dynamics.
+    `strict_psse` follows PSS/E where its conventions differ from the textbook's (docs/models.md).
     `skipped` lists what `skip_unknown` left out.
     """
 
@@ -105,6 +106,7 @@ class Case:
     generators: tuple[Generator, ...]
     load_p: ZipShares = CONSTANT_IMPEDANCE
     load_q: ZipShares = CONSTANT_IMPEDANCE
+    strict_psse: bool = False
     skipped: tuple[str, ...] = ()
 
     @cached_property

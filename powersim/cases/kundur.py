@@ -35,8 +35,8 @@ _UNITS = (
 
 
 def _thyristor(lead: float, lag: float) -> Device:
-    # The example has no limits. These hold the field voltage between -6.4 and 7 p.u.
-    return Device("EXST1", (0.01, 0.035, -0.032, lead, lag, 200, 0, 7, -6.4, 0, 0, 1))
+    # The example has no limits. Those on the input hold the field voltage between -6.4 and 7 p.u.
+    return Device("EXST1", (0.01, 0.035, -0.032, lead, lag, 200, 0, 99, -99, 0, 0, 1))
 
 
 def _dc_exciter() -> Device:

@@ -4,30 +4,36 @@ import csv
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
 from powersim.support.errors import InputError
 from powersim.support.files import PathLike, atomic_output
+from powersim.support.tables.names import as_text
 from powersim.traces import Traces, signal_of
 
 if TYPE_CHECKING:
     from powersim.engine.simulation import Run
 
-_ROWS_AT_ONCE = 1000
+_VALUES_AT_ONCE = 1_000_000
+
+
+def print_csv(traces: Traces, file: TextIO) -> None:
+    row_format = ",".join(["%.12g"] * (1 + len(traces.channels))) + "\n"
+    csv.writer(file, lineterminator="\n").writerow(("t", *map(as_text, traces.channels)))
+    step = 1 + _VALUES_AT_ONCE // (1 + len(traces.channels))
+    for start in range(0, len(traces.t), step):
+        rows = (
+            np.column_stack([part[start : start + step] for part in (traces.t, traces.values)]) + 0.0
+        )  # no -0
+        file.write((row_format * len(rows) % tuple(rows.ravel().tolist())).replace("nan", ""))
 
 
 def write_csv(traces: Traces, path: PathLike) -> None:
     """Column `t`, then the channels, to 12 significant digits. A missing value is an empty cell."""
-    row_format = ",".join(["%.12g"] * (1 + len(traces.channels))) + "\n"
     with atomic_output(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow(("t", *traces.channels))
-        for start in range(0, len(traces.t), _ROWS_AT_ONCE):
-            rows = np.column_stack(
-                [part[start : start + _ROWS_AT_ONCE] for part in (traces.t, traces.values)]
-            )
-            file.write((row_format * len(rows) % tuple(rows.ravel().tolist())).replace("nan", ""))
+        print_csv(traces, file)
 
 
 def _write_hdf5(run: "Run", path: PathLike) -> None:

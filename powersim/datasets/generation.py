@@ -1,6 +1,5 @@
 """Make a study's dataset."""
 
-from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,5 +71,5 @@ def generate(
                 advance(len(block.labels["status"]))
         writer.finish()
     with open_dataset(path) as dataset:
-        statuses = Counter(dataset.label("status").tolist())
-    return Generated(path, study.count, resumed, dict(statuses.most_common()), job.case.skipped)
+        statuses = dataset.counts("status")
+    return Generated(path, study.count, resumed, statuses, job.case.skipped)

@@ -1,6 +1,8 @@
 """Read a dataset lazily, one scenario at a time."""
 
+import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from powersim.datasets.layout import DATASET, STATUS, USABLE_STATUS
 from powersim.support.arrays import Floats, Ints
+from powersim.support.errors import InputError
 from powersim.support.files import PathLike
 from powersim.traces import Traces
 
@@ -28,6 +31,12 @@ class Scenario:
     measured: Traces
     switch_times: Floats
     labels: dict[str, Any]
+
+    @property
+    def description(self) -> str:
+        kind, status = (str(self.labels[name]).replace("_", " ") for name in ("kind", "status"))
+        event = "no event" if kind == "none" else f"{kind} at {self.labels['where']}"
+        return event if status == USABLE_STATUS else f"{event}, {status}"
 
 
 class Dataset:
@@ -82,7 +91,37 @@ class Dataset:
     @property
     def usable(self) -> Ints:
         """The scenarios that were solved and stayed in synchronism."""
-        return np.flatnonzero(self.labels["status"] == USABLE_STATUS)
+        return np.flatnonzero(self.label("status") == USABLE_STATUS)
+
+    def counts(self, label: str) -> dict[str, int]:
+        """How many scenarios have each value of a text label, the commonest first."""
+        with DATASET.reading(self.path):
+            counted = Counter(self._file["labels"][label][:].tolist())
+            return {value.decode(errors="replace"): count for value, count in counted.most_common()}
+
+    def summary(self) -> dict[str, Any]:
+        """What `powersim info` shows."""
+        with DATASET.reading(self.path):
+            signals = {
+                signal: {"units": self._file["truth"][signal].attrs["units"], "channels": len(names)}
+                for signal, names in self._file["channels"].items()
+            }
+            return {
+                "format_version": self._file.attrs["format_version"],
+                "case": self.case,
+                "count": len(self),
+                "samples": len(self.t),
+                "duration": self.t[-1],
+                "rate": self.rate,
+                "measured_rate": self.measured_rate if self.has_measurements else None,
+                "signals": signals,
+                "channels": self.channels,
+                "kinds": self.counts("kind"),
+                "statuses": self.counts("status"),
+                "labels": list(self._file["labels"]),
+                "seed": self.seed,
+                "study": json.loads(self.study),
+            }
 
     def _traces(self, group: str, index: int) -> Traces:
         stored = self._file[group]

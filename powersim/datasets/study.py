@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from powersim.cases.case import Case
-from powersim.cases.loading import is_built_in, load_case
 from powersim.datasets.built_in import built_in_studies
 from powersim.datasets.distributions import Distribution, NotNegative, Positive, given
 from powersim.engine.events import NEAR_SOLID
 from powersim.engine.prbs import DEFAULT_HOLD
+from powersim.loading import is_built_in, load_case
 from powersim.support.errors import InputError, require_at_most
 from powersim.support.files import PathLike
 
@@ -120,6 +120,7 @@ class Study(Table):
     case: str
     dyr: str | None = None
     skip_unknown: bool = False
+    strict_psse: bool = False
     load_p: tuple[float, float, float] | None = None
     load_q: tuple[float, float, float] | None = None
     count: Annotated[int, Field(ge=1, le=MAX_SCENARIOS)] = 100
@@ -168,7 +169,12 @@ class Study(Table):
 
     def load_case(self) -> Case:
         return load_case(
-            self.case, self.dyr, skip_unknown=self.skip_unknown, load_p=self.load_p, load_q=self.load_q
+            self.case,
+            self.dyr,
+            skip_unknown=self.skip_unknown,
+            load_p=self.load_p,
+            load_q=self.load_q,
+            strict_psse=self.strict_psse,
         )
 
 

@@ -84,6 +84,7 @@ def build_units(
         np.array([[unit.source_impedance] for unit in units], complex),
         np.array([[unit.step_up_impedance] for unit in units], complex),
         np.array([[unit.step_up_ratio] for unit in units], float),
+        case.strict_psse,
     )
     own_factors = {name: values[group.members] for name, values in factors.items()}
     models = {

@@ -13,8 +13,11 @@ from powersim.support.arrays import Complexes
 from powersim.support.errors import require_at_most
 
 MAX_STATES = 15_000
+_NEUTRAL = 2e-3  # 1/s; differences split a double zero eigenvalue by less than this
+# A mode is electromechanical if it oscillates in this band, and the rotors have this share in it.
 _BAND_HZ = (0.1, 10.0)
-_ROTOR_SHARE = 0.3
+_LARGEST_DAMPING = 0.6
+_ROTOR_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class ModalAnalysis:
     modes: tuple[Mode, ...]
     eigenvalues: Complexes
 
+    @property
+    def is_stable(self) -> bool:
+        """The common angle, and the common speed where nothing governs it, are neutral and do not count."""
+        return bool((self.eigenvalues.real < _NEUTRAL).all())
+
 
 def find_modes(case: Case) -> ModalAnalysis:
     """Linearise `case` at its power flow."""
@@ -59,7 +67,8 @@ def find_modes(case: Case) -> ModalAnalysis:
     owners = system.state_member[is_speed]
     modes = []
     for k in np.argsort(eigenvalues.imag):
-        if _BAND_HZ[0] < eigenvalues[k].imag / math.tau < _BAND_HZ[1]:
+        value = eigenvalues[k]
+        if _BAND_HZ[0] < value.imag / math.tau < _BAND_HZ[1] and -value.real < _LARGEST_DAMPING * abs(value):
             participation = np.abs(left[:, k] * right[:, k])
             share = participation[is_rotor].sum() / participation.sum()
             if share > _ROTOR_SHARE:
@@ -67,5 +76,5 @@ def find_modes(case: Case) -> ModalAnalysis:
                 speeds[owners] = right[is_speed, k]
                 speeds /= speeds[np.abs(speeds).argmax()]
                 shape = {unit.name: complex(speed) for unit, speed in zip(case.machines, speeds, strict=True)}
-                modes.append(Mode(complex(eigenvalues[k]), float(share), shape))
+                modes.append(Mode(complex(value), float(share), shape))
     return ModalAnalysis(tuple(modes), eigenvalues)

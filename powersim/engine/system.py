@@ -14,9 +14,6 @@ from powersim.models.loads import admittance_of, has_nonlinear_loads
 from powersim.network.admittance import sum_by
 from powersim.network.newton import OperatingPoints
 from powersim.support.arrays import Bools, Complexes, Floats, Ints
-from powersim.support.errors import InputError
-
-_PROBLEMS_SHOWN = 12
 
 
 class Features(NamedTuple):
@@ -177,9 +174,9 @@ class System:
                 failed |= problem.mask.any(axis=0)
         return np.asarray(failed)
 
-    def require_steady_start(self) -> None:
-        """Raise an error that names each unit of the first scenario that cannot start, and why."""
-        found: dict[int, str] = {}
+    def problems(self) -> dict[tuple[int, str], str]:
+        """Why devices cannot start in the first scenario, by machine and slot."""
+        found: dict[tuple[int, str], str] = {}
         for group in self._units:
             for problem in group.blocks.problems:
                 for k in np.flatnonzero(problem.mask[:, 0]):
@@ -187,13 +184,6 @@ class System:
                     device = unit.devices[problem.owner]
                     cause = problem.message.format(*(values[k, 0] for values in problem.values))
                     origin = f" ({device.origin})" if device.origin else ""
-                    found.setdefault(
-                        group.members[k], f"{device.model} of generator {unit.name}{origin}: {cause}"
-                    )
-        lines = [found[k] for k in sorted(found)]
-        if len(lines) > _PROBLEMS_SHOWN:
-            lines[_PROBLEMS_SHOWN:] = [f"and {len(lines) - _PROBLEMS_SHOWN} more"]
-        if lines or self.cannot_start()[0]:
-            raise InputError(
-                "\n  ".join([f"case {self.grid.case.name} cannot start from its power flow:", *lines])
-            )
+                    message = f"{device.model} of generator {unit.name}{origin}: {cause}"
+                    found.setdefault((int(group.members[k]), problem.owner), message)
+        return dict(sorted(found.items(), key=lambda item: item[0][0]))

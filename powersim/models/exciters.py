@@ -106,10 +106,16 @@ class _Commutator:
         self.p, self.s = p, s
         self.efd = s.state("field voltage", unit.efd0, floor)
         se = quadratic(s, p.E1, p.SE1, p.E2, p.SE2)(self.efd)
-        # PSS/E works out these two where they are given as zero.
-        self.vr_max = np.where(p.VRMAX == 0, (p.SE2 + np.maximum(p.KE, 0)) * p.E2, p.VRMAX)
-        self.vr_min = np.where(p.VRMAX == 0, -self.vr_max, p.VRMIN)
-        ke = np.where(p.KE == 0, self.vr_max / (10 * unit.efd0) - initial(se), p.KE)
+        self.vr_max, self.vr_min = p.VRMAX, p.VRMIN
+        if s.when(p.VRMAX == 0):
+            ceiling = (p.SE2 + np.maximum(p.KE, 0)) * p.E2
+            self.vr_max, self.vr_min = (
+                (ceiling, -ceiling) if unit.bus.strict_psse else (p.VRMAX + 1e9, p.VRMIN)
+            )
+        ke = p.KE
+        if s.when((p.KE == 0) & (self.vr_max < 1e9)):
+            # Self-excited: PSS/E trims the field rheostat so that the regulator starts at a tenth of its limit.
+            ke = self.vr_max / (10 * unit.efd0) - initial(se)
         self.load = self.efd * (se + ke)
         self.error = unit.voltage_error(_steady_error(s, self.load.initial, p.KA), p.TR)
 

@@ -73,7 +73,7 @@ def _salient_pole(p: Parameters, s: Blocks, unit: Unit, saturation: Curve, both_
     impedance, delta0, e0, i0 = _operating_point(p, unit, saturation if both_axes else np.zeros_like)
     d = _Axis(s, "d", p, p.Xd1, e0.imag, i0.real)
     ed = s.state("damper flux q", e0.real)
-    i_d, i_q = unit.connect(p, impedance, delta0, ed, d.flux)
+    i_d, i_q = unit.connect(p, impedance, delta0, ed, d.flux, salient=True)
     ifd = d.winding_current(i_d, p.Xd - p.Xd1, p.Td02)
     q_rate = i_q * (p.Xq - p.Xd2) - ed
     if both_axes:

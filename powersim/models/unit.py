@@ -27,6 +27,7 @@ class Connection:
     source_impedance: Complexes
     step_up_impedance: Complexes
     step_up_ratio: Floats
+    strict_psse: bool
 
 
 class Unit:
@@ -85,7 +86,13 @@ class Unit:
         return output
 
     def connect(
-        self, p: Parameters, impedance: Complexes, delta0: Floats, ed: Signal, eq: Signal
+        self,
+        p: Parameters,
+        impedance: Complexes,
+        delta0: Floats,
+        ed: Signal,
+        eq: Signal,
+        salient: bool = False,
     ) -> tuple[Signal, Signal]:
         """Put the voltage (ed, eq) behind `impedance`, on a rotor of inertia p.H. Returns id and iq."""
         s, bus = self.s, self.bus
@@ -115,7 +122,10 @@ class Unit:
         self.tm = self.dtm + self._control("governor", self.tm0)
         if not is_infinite:
             s.derive(delta, self.dw * (math.tau * bus.frequency))
-            s.derive(self.dw, (self.tm - self.te - self.dw * p.D) / (2 * p.H))
+            drive = self.tm - self.dw * p.D
+            if salient or bus.strict_psse:  # PSS/E takes the shaft's input as power, not torque
+                drive /= self.dw + 1.0
+            s.derive(self.dw, (drive - self.te) / (2 * p.H))
         self.outputs |= {"dw": self.dw, "delta": delta, "efd": Signal(eq.initial)}
         return current.real * sin - current.imag * cos, current.real * cos + current.imag * sin
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from powersim.cases.case import Case, ZipShares
-from powersim.cases.dyr import attach_dynamics
 from powersim.cases.kundur import DESCRIPTIONS, kundur
 from powersim.cases.raw import RawReader
 from powersim.support.errors import InputError
@@ -37,11 +36,13 @@ def load_case(
     skip_unknown: bool = False,
     load_p: Sequence[float] | None = None,
     load_q: Sequence[float] | None = None,
+    strict_psse: bool = False,
 ) -> Case:
     """Load a built-in case, or a PSS/E raw file with the dyr file that dynamics need.
 
     `load_p` and `load_q` are the loads' shares of constant impedance, current and power in the dynamics.
-    `skip_unknown` leaves out what is not modelled, and lists it in the case's `skipped`.
+    `skip_unknown` leaves out what is not modelled or cannot start, and lists it in `skipped`.
+    `strict_psse` follows PSS/E where its conventions differ from the textbook's.
     """
     if is_built_in(case):
         loaded = kundur(str(case).lower())
@@ -52,9 +53,17 @@ def load_case(
     else:
         raise InputError(f"{case} is neither a file nor a built-in case ({', '.join(DESCRIPTIONS)})")
     if dyr is not None:
+        from powersim.cases.dyr import attach_dynamics
+
         loaded = attach_dynamics(loaded, Path(dyr), units, skip_unknown)
-    return replace(
+    loaded = replace(
         loaded,
         load_p=_shares("--load-p", load_p, loaded.load_p),
         load_q=_shares("--load-q", load_q, loaded.load_q),
+        strict_psse=strict_psse,
     )
+    if skip_unknown and loaded.machines:
+        from powersim.engine.prepared import without_stuck_controllers
+
+        return without_stuck_controllers(loaded)
+    return loaded
