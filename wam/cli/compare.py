@@ -1,0 +1,93 @@
+"""`wam compare`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from powersim.support.terminal import (
+    JobsOption,
+    JsonOption,
+    SchedulerOption,
+    SeedOption,
+    print_json,
+    print_table,
+)
+from wam.cli.reading import with_read_options
+from wam.recordings.options import ReadOptions
+
+
+@with_read_options
+def compare(
+    reading: ReadOptions,
+    data: Annotated[
+        list[Path] | None,
+        typer.Argument(help="A dataset or tables. By default, the two-area system under PRBS."),
+    ] = None,
+    trials: Annotated[int, typer.Option(help="Paired trials of each optimiser.")] = 30,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="For the report, JSON, CSV and LaTeX."),
+    ] = None,
+    optimizer: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="pso, pso-qi, qpso, standard-pso or pooled-qi. May repeat; all by default."
+        ),
+    ] = None,
+    sweep: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A TOML file of settings to sweep.")
+    ] = None,
+    particles: Annotated[int | None, typer.Option(help="In each swarm. The paper has 30.")] = None,
+    iterations: Annotated[int | None, typer.Option(help="Of each swarm. The paper has 20.")] = None,
+    offspring: Annotated[int | None, typer.Option(help="Of pso-qi, each iteration. The paper has 1.")] = None,
+    targets: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="To predict; dw_* by default.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Other inputs; dvref_* by default.")
+    ] = None,
+    training_records: Annotated[
+        int, typer.Option(help="The first so many train; the next ten are unseen.")
+    ] = 1,
+    samples: Annotated[int, typer.Option(help="The most to train on. Longer records are thinned.")] = 2000,
+    seed: SeedOption = 0,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Compare the optimisers on the paper's network, and judge each of the paper's claims."""
+    from wam.comparison import run, tables
+
+    given = {
+        "optimizers": optimizer,
+        "targets": targets,
+        "particles": particles,
+        "iterations": iterations,
+        "offspring": offspring,
+    }
+    options: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, [])}
+    comparison = run.compare(
+        data or None,
+        trials=trials,
+        sweep=sweep,
+        output=output,
+        inputs=inputs or None,
+        training_records=training_records,
+        samples=samples,
+        reading=reading,
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+        **options,
+    )
+    if json:
+        print_json(comparison.as_dict())
+        return
+    print(comparison.description, tables.LEGEND, sep="\n", end="\n\n")
+    for table in (*tables.tables_one(comparison, brief=True), *tables.summaries(comparison)):
+        print_table(table.title, table.header, table.rows)
+    for verdict in comparison.verdicts:
+        print(verdict.sentence)
+    if output:
+        print(f"\nWrote {output / 'report.html'}, with the figures, JSON, CSV and LaTeX beside it.")

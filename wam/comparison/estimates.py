@@ -1,0 +1,60 @@
+"""All the figures of a comparison, as one long table."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from powersim.support.arrays import Floats
+from wam.comparison.plan import Arm
+from wam.comparison.problem import METRICS, Problem
+from wam.comparison.statistics import holm, mean_interval, paired_ratio
+from wam.comparison.trials import RECORDS, STAGES, Trials
+from wam.srn.two_step import Recipe
+
+AVERAGE = "(average)"
+KEYS = ["setting", "budget", "optimizer", "records", "stage", "metric", "generator"]
+PAIRED = ["ratio", "ratio_low", "ratio_high", "p_uncorrected", "effect"]
+
+
+def with_average(scores: Floats) -> Floats:
+    """One more column, the mean over the targets that have a figure."""
+    average = np.ma.masked_invalid(scores).mean(axis=-1, keepdims=True).filled(np.nan)
+    return np.concatenate([scores, average], axis=-1)
+
+
+def _frame(levels: Sequence[Sequence[str]], columns: Mapping[str, Floats]) -> pd.DataFrame:
+    index = pd.MultiIndex.from_product(levels, names=KEYS)
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index).reset_index()
+
+
+def estimates(problem: Problem, arms: Sequence[Arm], runs: Mapping[Recipe, Trials]) -> pd.DataFrame:
+    """Each mean with its interval, and its paired ratio to the first optimiser's. The baselines come last.
+
+    `p` is corrected over all optimisers, budgets, steps and sweep points that share its records and metric.
+    The generators' rows are one such family and the average's rows another. The floor is not tested.
+    """
+    generators, frames = [*problem.targets, AVERAGE], []
+    for arm in arms:
+        scores = with_average(runs[arm.recipe].scores)
+        columns = dict(zip(["mean", "low", "high"], mean_interval(scores), strict=True))
+        if arm.optimizer == arms[0].optimizer:
+            reference = scores
+        else:
+            columns.update(zip(PAIRED, paired_ratio(scores, reference), strict=True))
+        frames.append(
+            _frame(
+                [[arm.setting], [arm.budget], [arm.optimizer], RECORDS, STAGES, METRICS, generators], columns
+            )
+        )
+    for name in problem.training.baselines:
+        scores = np.array([each.score(each.baselines[name]) for each in (problem.training, problem.unseen)])
+        levels = [[""], [""], [name], RECORDS, ["baseline"], METRICS, generators]
+        frames.append(_frame(levels, {"mean": with_average(scores)}))
+    table = pd.concat(frames, ignore_index=True).reindex(columns=[*KEYS, "mean", "low", "high", *PAIRED])
+    table.loc[table["stage"] == "floor", "p_uncorrected"] = np.nan
+    tested = table[table["p_uncorrected"].notna()]
+    families = tested.groupby(["records", "metric", tested["generator"] == AVERAGE])["p_uncorrected"]
+    table["p"] = families.transform(lambda p: holm(p.to_numpy()))
+    table["family"] = families.transform("size").astype("Int64")
+    return table
