@@ -24,7 +24,7 @@ def plot_modes(analysis: ModalAnalysis, path: PathLike) -> None:
     """Draw each mode's frequency and damping, and the shapes of the least damped."""
     weakest = sorted(analysis.modes, key=lambda mode: mode.damping_ratio)[:_SHAPES_DRAWN]
     columns = 1 + len(weakest)
-    figure = Figure(figsize=(3.8 * columns, 4.2), layout="constrained")
+    figure = Figure(figsize=(3.8 * columns, 5), layout="constrained")
     axes = figure.add_subplot(1, columns, 1)
     axes.plot(
         [mode.frequency_hz for mode in analysis.modes], [mode.damping_ratio for mode in analysis.modes], "o"
@@ -38,7 +38,7 @@ def plot_modes(analysis: ModalAnalysis, path: PathLike) -> None:
         colours = {
             name: f"C{n}" for n, name in enumerate(sorted(name for name, _ in ranked[:_MACHINES_NAMED]))
         }
-        for name, speed in reversed(ranked):
+        for name, speed in sorted(ranked, key=lambda item: (item[0] in colours, item[0])):
             label = literal(name) if name in colours else None
             ray = [cmath.phase(speed)] * 2, [0, abs(speed)]
             compass.plot(*ray, marker="o", markevery=[1], color=colours.get(name, "0.8"), label=label)
@@ -47,14 +47,12 @@ def plot_modes(analysis: ModalAnalysis, path: PathLike) -> None:
             yticklabels=[],
             ylim=(0, 1.1),
         )
-        compass.legend(
-            loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=3, fontsize="small", reverse=True
-        )
+        compass.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=3, fontsize="small")
     save_figure(figure, path)
 
 
 def plot_dataset(dataset: Dataset, path: PathLike, scenarios: Sequence[int] | None = None) -> None:
-    """Draw every signal of `scenarios`, or else of the first scenario of each kind. Measurements are faint."""
+    """Draw every signal of `scenarios`, or else of the first of each kind. Measurements are faint."""
     if not scenarios:
         scenarios = sorted(np.unique(dataset.label("kind"), return_index=True)[1].tolist())
     require_at_most("scenarios in a figure", len(scenarios), MAX_SCENARIOS_DRAWN)

@@ -4,10 +4,14 @@ from powersim.cli import datasets, grids, simulate
 from powersim.support.terminal import new_app, run_app
 
 app = new_app("Simulate power systems and make disturbance datasets.")
-for command in (grids.cases, grids.flow, grids.modes, simulate.simulate):
-    app.command()(command)
-for command in (datasets.generate, datasets.info, datasets.plot, datasets.export):
-    app.command()(command)
+app.command()(grids.cases)
+app.command()(grids.flow)
+app.command()(grids.modes)
+app.command()(simulate.simulate)
+app.command()(datasets.generate)
+app.command()(datasets.info)
+app.command()(datasets.plot)
+app.command()(datasets.export)
 
 
 def main() -> None:

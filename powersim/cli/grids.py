@@ -110,7 +110,7 @@ def modes(
         )
         return
     print_table(
-        f"Electromechanical modes of {loaded.name}, which is {'stable' if analysis.is_stable else 'unstable'}",
+        f"Rotor modes of {loaded.name}, which is {'stable' if analysis.is_stable else 'unstable'}",
         (
             "frequency (Hz)",
             "damping ratio",

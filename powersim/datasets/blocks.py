@@ -93,7 +93,7 @@ class Factory:
         return self.make(0, 1, 1, simulate=False)
 
     def make(self, first: int, count: int, prepared: int, simulate: bool = True) -> Block:
-        """A short last block is still `prepared` whole, since NumPy's rounding may depend on an array's shape."""
+        """A short block is still `prepared` whole, since NumPy's rounding may depend on array shapes."""
         study, grid = self.study, self.grid
         draws = Draws(study.seed, first, prepared)
         factors = self._factors(draws)

@@ -56,7 +56,7 @@ class Distribution(BaseModel):
     def quantile(self, u: Floats) -> Floats:
         """The values for uniform draws `u`. A normal distribution is cut off at three deviations."""
         if self.kind == "choice":
-            return np.array(self.values)[(u * len(self.values)).astype(int)]
+            return np.asarray(np.take(self.values, (u * len(self.values)).astype(int)))
         a, b = self.values
         if self.kind == "normal":
             from scipy.special import ndtri

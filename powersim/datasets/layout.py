@@ -53,7 +53,7 @@ class Header:
 def lay_out(file: h5py.File, header: Header, example: Block, count: int) -> None:
     """Make room for `count` scenarios like those of `example`.
 
-    All space is placed now, so that filling it changes none of HDF5's own records and a kill cannot damage them.
+    All space is placed now, so filling it changes none of HDF5's own records, and a kill cannot damage them.
     """
     file.attrs.update(case=header.case, study=header.study, seed=header.seed)
     file["machines"] = np.array(header.machines, h5py.string_dtype())

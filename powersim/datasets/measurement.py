@@ -20,7 +20,7 @@ def _dropped(draws: Draws, signal: str, shape: tuple[int, ...], share: float, le
 
 
 def measure(study: Study, draws: Draws, truth: dict[str, Singles]) -> tuple[dict[str, Singles], Labels]:
-    """The signals that differ from the truth, and their delays. `dvref` is known locally, so is never late or lost."""
+    """The signals that differ from the truth, and their delays. `dvref` is local, so never late or lost."""
     model = study.measurement
     assert model is not None
     measured: dict[str, Singles] = {}

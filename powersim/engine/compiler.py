@@ -285,7 +285,7 @@ _KERNEL_FILES = ("compiler", "equations", "integrator", "layout", "recorder", "s
 
 @cache
 def device_address(program: Program, width: int) -> int:
-    """The address of `program`, compiled. A program holds operations and row numbers, and nothing from a case."""
+    """The address of `program`, compiled. It holds operations and row numbers, and no text from a case."""
     arguments = ", ".join(f"area{k}" for k in range(AREA_COUNT))
     text = _DEVICE.format(program=program, width=width, count=int(AREA_COUNT), arguments=arguments)
     return int(load_kernels("models", text, [Path(__file__)]).device.address)

@@ -49,7 +49,7 @@ def _solve_network(work: Rows, plan: Plan, x: Rows, scratch: Rows, tolerance: La
         for row in range(2 * len(loads)):
             gap = (wanted[row] - excess[row]) * plan.load_weights[row]
             mismatch = larger(mismatch, gap * gap)
-        work[plan.lane + LOAD_MISMATCH] = mismatch - limit
+        work[LOAD_MISMATCH] = mismatch - limit
         if not any_above(mismatch, limit):
             return
         share = if_above(mismatch, limit, 1.0 if iteration < _PLAIN_ITERATIONS else _DAMPING, 0.0)
@@ -72,7 +72,7 @@ def evaluate_exactly(work: Rows, plan: Plan, refactor: bool) -> bool:
     """From the first state vector into the second, for scipy. Says whether the network was solved."""
     if refactor:
         factorise(plan.elimination, work + plan.matrix, work + plan.factors)
-    lane, x = work + plan.lane, work + plan.vectors
-    lane[ERROR] = _EXACT
-    evaluate(work, plan, x, x + plan.vector_length, lane[ERROR])
-    return not any_above(lane[LOAD_MISMATCH], 1e-14)
+    x = work + plan.vectors
+    work[ERROR] = _EXACT
+    evaluate(work, plan, x, x + plan.vector_length, work[ERROR])
+    return not any_above(work[LOAD_MISMATCH], 1e-14)

@@ -80,9 +80,8 @@ class Grid:
 
     def nearest_machine(self, *buses: int) -> str:
         distance, machine = self._nearest
-        return self.case.machines[
-            machine[min(map(self.network.position, buses), key=distance.__getitem__)]
-        ].name
+        closest = min(map(self.network.position, buses), key=distance.__getitem__)
+        return self.case.machines[int(machine[closest])].name
 
     def _partition(self, opened: frozenset[int], tripped: frozenset[int]) -> tuple[Ints, int, list[int]]:
         """Each machine's island numbered from zero, how many islands are live, and the dead buses."""

@@ -47,13 +47,13 @@ _LOAD_TOLERANCE = 0.1
 @kernel
 def _attempt(work: Rows, plan: Plan, tolerance: float) -> None:
     """Take every lane's step, leaving the result in the third and fourth vectors."""
-    n, length, lane = plan.state_count, plan.vector_length, work + plan.lane
+    n, length = plan.state_count, plan.vector_length
     y = work + plan.vectors
     k1, x, k, total = y + length, y + 2 * length, y + 3 * length, y + 4 * length
-    h = lane[STEP]
+    h = work[STEP]
     half, sixth = h * 0.5, h * (1 / 6)
-    allowed = lane[SWING] * tolerance
-    load_tolerance = if_above(lane[IS_DONE], 0.5, 1e100, allowed * _LOAD_TOLERANCE)
+    allowed = work[SWING] * tolerance
+    load_tolerance = if_above(work[IS_DONE], 0.5, 1e100, allowed * _LOAD_TOLERANCE)
     # Past the states come the loads' currents. They are extrapolated only to start their iteration well.
     for stage in range(4):
         if stage == 0:
@@ -75,70 +75,69 @@ def _attempt(work: Rows, plan: Plan, tolerance: float) -> None:
     for i in range(n):
         gap = (total[i] - k[i]) * plan.error_weights[i]
         error += gap * gap
-    lane[ERROR] = error * (sixth * sixth) / (allowed * allowed)
+    work[ERROR] = error * (sixth * sixth) / (allowed * allowed)
     for i in range(n, length):
         k[i] = (x[i] - total[i]) / larger(half, 1e-3)
 
 
 @kernel
 def _commit(work: Rows, plan: Plan) -> None:
-    lane, y, span = work + plan.lane, work + plan.vectors, 2 * plan.vector_length
-    accepted, swing = lane[IS_ACCEPTED], lane[SWING]
+    y, span = work + plan.vectors, 2 * plan.vector_length
+    accepted, swing = work[IS_ACCEPTED], work[SWING]
     for i in range(span):
         y[i] = if_above(accepted, 0.5, y[span + i], y[i])
     for k in range(len(plan.rotors)):
         speed = work[plan.rotors[k, 1]] * (accepted * _SWING_PER_SPEED)
         swing = larger(larger(swing, speed), speed * -1.0)
-    lane[SWING] = smaller(swing, _LARGEST_SWING)
+    work[SWING] = smaller(swing, _LARGEST_SWING)
 
 
 @kernel
-def _judge(lane: Rows, j: int, longest_step: float) -> bool:
+def _judge(work: Rows, j: int, longest_step: float) -> bool:
     """Accept or reject lane j's step, and propose the next. Says whether the lane can go on."""
-    h, error = lane[STEP, j], lane[ERROR, j]
-    is_solved = not lane[LOAD_MISMATCH, j] > 0
+    h, error = work[STEP, j], work[ERROR, j]
+    is_solved = not work[LOAD_MISMATCH, j] > 0
     is_finite = error < math.inf
     accepted = (error <= 1 and is_solved) or (h <= _SHORTEST_STEP and is_finite)
-    lane[IS_ACCEPTED, j] = accepted
+    work[IS_ACCEPTED, j] = accepted
     if accepted:
-        lane[IS_STALE, j] = not is_solved
-        time = lane[TIME, j] + h
-        lane[TIME, j] = lane[TARGET, j] if lane[TARGET, j] - time < SIMULTANEOUS else time
-    if h > 0 and (error > 1e-4 or not accepted or lane[PROPOSED_STEP, j] < longest_step):
+        work[IS_STALE, j] = not is_solved
+        time = work[TIME, j] + h
+        work[TIME, j] = work[TARGET, j] if work[TARGET, j] - time < SIMULTANEOUS else time
+    if h > 0 and (error > 1e-4 or not accepted or work[PROPOSED_STEP, j] < longest_step):
         # The squared error grows as the eighth power of the step.
         growth = 0.85 / math.sqrt(math.sqrt(math.sqrt(error + 1e-12))) if is_finite and is_solved else 0.2
         wanted = h * min(max(growth, 0.2), 4.0)
         if accepted and growth > 1:
-            wanted = max(wanted, lane[PROPOSED_STEP, j])
-        lane[PROPOSED_STEP, j] = min(max(wanted, _SHORTEST_STEP), longest_step)
-    lane[TROUBLE, j] += (lane[PROPOSED_STEP, j] < _TROUBLESOME_STEP) + (
+            wanted = max(wanted, work[PROPOSED_STEP, j])
+        work[PROPOSED_STEP, j] = min(max(wanted, _SHORTEST_STEP), longest_step)
+    work[TROUBLE, j] += (work[PROPOSED_STEP, j] < _TROUBLESOME_STEP) + (
         not is_solved
     ) * _UNSOLVED_NETWORK_TROUBLE
-    return lane[TROUBLE, j] < _TROUBLE_LIMIT and (is_finite or h > _SHORTEST_STEP)
+    return bool(work[TROUBLE, j] < _TROUBLE_LIMIT and (is_finite or h > _SHORTEST_STEP))
 
 
 @kernel
 def _apply_changes(work: Rows, plan: Plan, j: int, changes: Changes, scenario: int) -> bool:
     """Make the changes that are due. Says whether the admittance matrix was among them."""
-    lane = work + plan.lane
-    k = int(lane[NEXT_CHANGE, j])
+    k = int(work[NEXT_CHANGE, j])
     touches_matrix = False
-    while changes.time[scenario, k] <= lane[TIME, j] + SIMULTANEOUS:
+    while changes.time[scenario, k] <= work[TIME, j] + SIMULTANEOUS:
         row = changes.row[scenario, k]
         work[row, j] = changes.value[scenario, k] + (work[row, j] if changes.adds[scenario, k] else 0.0)
         touches_matrix |= plan.matrix <= row < plan.vectors
-        lane[IS_STALE, j] = 1.0
+        work[IS_STALE, j] = 1.0
         k += 1
-    lane[NEXT_CHANGE, j] = k
+    work[NEXT_CHANGE, j] = k
     return touches_matrix
 
 
 @kernel
-def _choose_step(lane: Rows, j: int, target: float) -> None:
+def _choose_step(work: Rows, j: int, target: float) -> None:
     """Equal steps up to the target, none longer than proposed."""
-    remaining, proposed = target - lane[TIME, j], lane[PROPOSED_STEP, j]
-    lane[TARGET, j] = target
-    lane[STEP, j] = (
+    remaining, proposed = target - work[TIME, j], work[PROPOSED_STEP, j]
+    work[TARGET, j] = target
+    work[STEP, j] = (
         remaining if remaining < proposed * 1.0001 else remaining / math.ceil(remaining / proposed - 1e-4)
     )
 
@@ -154,28 +153,28 @@ def _run_tile(
     control: StepControl,
     outcomes: Outcomes,
 ) -> None:
-    lane, times = work + plan.lane, tape.times
+    times = tape.times
     refactor = True
     while True:
         running = 0
         for j in range(count):
-            if lane[IS_DONE, j]:
+            if work[IS_DONE, j]:
                 continue
             scenario = first + j
             refactor |= _apply_changes(work, plan, j, changes, scenario)
-            lane[STEP, j], lane[TARGET, j] = 0.0, lane[TIME, j]
-            if not lane[IS_STALE, j]:
-                sample = int(lane[NEXT_SAMPLE, j])
-                if times[sample] <= lane[TIME, j] + SIMULTANEOUS:
+            work[STEP, j], work[TARGET, j] = 0.0, work[TIME, j]
+            if not work[IS_STALE, j]:
+                sample = int(work[NEXT_SAMPLE, j])
+                if times[sample] <= work[TIME, j] + SIMULTANEOUS:
                     record(work, tape, j, scenario, sample)
-                    if lane[SEPARATION, j] > SLIP_ANGLE and math.isnan(outcomes.slip_time[scenario]):
+                    if work[SEPARATION, j] > SLIP_ANGLE and math.isnan(outcomes.slip_time[scenario]):
                         outcomes.slip_time[scenario] = times[sample]
                     sample += 1
-                    lane[NEXT_SAMPLE, j] = sample
+                    work[NEXT_SAMPLE, j] = sample
                     if sample == len(times):
-                        lane[IS_DONE, j] = 1.0
+                        work[IS_DONE, j] = 1.0
                         continue
-                _choose_step(lane, j, min(times[sample], changes.time[scenario, int(lane[NEXT_CHANGE, j])]))
+                _choose_step(work, j, min(times[sample], changes.time[scenario, int(work[NEXT_CHANGE, j])]))
             running += 1
         if not running:
             return
@@ -184,11 +183,11 @@ def _run_tile(
             refactor = False
         _attempt(work, plan, control.tolerance)
         for j in range(count):
-            if not lane[IS_DONE, j]:
+            if not work[IS_DONE, j]:
                 outcomes.steps[first + j] += 1
-                if not _judge(lane, j, control.longest_step):
-                    outcomes.failure_time[first + j] = lane[TIME, j]
-                    lane[IS_DONE, j], lane[STEP, j] = 1.0, 0.0
+                if not _judge(work, j, control.longest_step):
+                    outcomes.failure_time[first + j] = work[TIME, j]
+                    work[IS_DONE, j], work[STEP, j] = 1.0, 0.0
         _commit(work, plan)
         watch_rotors(work, plan)
 
@@ -204,8 +203,8 @@ def integrate(
     control: StepControl,
     outcomes: Outcomes,
 ) -> None:
-    """Run the scenarios of `start[row, scenario]`, `width` at a time, but for those that have failed already."""
-    lane, scenarios = work + plan.lane, len(outcomes.steps)
+    """Run the scenarios of `start[row, scenario]` that have not failed already, `width` at a time."""
+    scenarios = len(outcomes.steps)
     for first in range(0, scenarios, width):
         count = min(width, scenarios - first)
         for row in range(len(start)):
@@ -213,7 +212,7 @@ def integrate(
                 work[row, j] = start[row, first + min(j, count - 1)]
         for row in range(plan.vectors + plan.vector_length, plan.vectors + 5 * plan.vector_length):
             work[row] = 0.0
-        lane[PROPOSED_STEP], lane[IS_STALE], lane[SWING] = control.longest_step, 1.0, _SMALLEST_SWING
+        work[PROPOSED_STEP], work[IS_STALE], work[SWING] = control.longest_step, 1.0, _SMALLEST_SWING
         for j in range(width):
-            lane[IS_DONE, j] = j >= count or outcomes.failure_time[first + j] >= 0
+            work[IS_DONE, j] = j >= count or outcomes.failure_time[first + j] >= 0
         _run_tile(work, plan, first, count, changes, tape, control, outcomes)

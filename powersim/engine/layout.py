@@ -23,9 +23,9 @@ class Plan(NamedTuple):
     """Where everything is in the workspace, as row numbers.
 
     The state vector has `state_count` states, then the loads' excess currents. Five copies of it, each
-    `vector_length` long, start at row `vectors`, where the matrix ends. A row of a call table holds a function's address, its first
-    state, its first own row, and the voltage rows of its three buses. A row of `rotors` holds the rows of a
-    machine's angle, speed, initial angle and island.
+    `vector_length` long, start at row `vectors`, where the matrix ends. A row of a call table holds a
+    function's address, its first state, its first own row, and the voltage rows of its three buses. A row of
+    `rotors` holds the rows of a machine's angle, speed, initial angle and island.
     """
 
     state_count: int
@@ -35,7 +35,6 @@ class Plan(NamedTuple):
     factors: int
     voltage: int
     source: int
-    lane: int
     sources: Ints
     loads: Ints
     devices: Ints
@@ -45,7 +44,7 @@ class Plan(NamedTuple):
     elimination: Elimination
 
 
-# What the integrator keeps for each scenario, in the rows from `Plan.lane`.
+# What the integrator keeps for each scenario, in the first rows.
 LANE_ROWS = 15
 (
     TIME,
@@ -95,7 +94,7 @@ class StepControl(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """For each scenario: when it lost synchronism and when the solver gave up (NaN for never), and its steps."""
+    """When each scenario lost synchronism, when its solver gave up (NaN for never), and its steps."""
 
     slip_time: Floats
     failure_time: Floats

@@ -13,7 +13,7 @@ from powersim.support.arrays import Complexes
 from powersim.support.errors import require_at_most
 
 MAX_STATES = 15_000
-_NEUTRAL = 2e-3  # 1/s; differences split a double zero eigenvalue by less than this
+_NEUTRAL = 1e-4  # 1/s
 # A mode is electromechanical if it oscillates in this band, and the rotors have this share in it.
 _BAND_HZ = (0.1, 10.0)
 _LARGEST_DAMPING = 0.6
@@ -61,9 +61,14 @@ def find_modes(case: Case) -> ModalAnalysis:
     require_at_most("states in an eigenanalysis", system.plan.state_count, MAX_STATES)
     if not system.plan.state_count:
         return ModalAnalysis((), np.zeros(0, complex))
-    eigenvalues, left, right = eig(RightHandSide(system).jacobian(), left=True, overwrite_a=True)
-    is_speed = system.state_names == "dw"
-    is_rotor = is_speed | (system.state_names == "delta")
+    is_speed, is_angle = system.state_names == "dw", system.state_names == "delta"
+    is_rotor = is_speed | is_angle
+    jacobian = RightHandSide(system).jacobian()
+    # Turning all rotors together changes nothing. Rounding there would split a double zero eigenvalue.
+    rounding = jacobian[:, is_angle].sum(axis=1)
+    if is_angle.any() and np.abs(rounding).max() < 1e-7 * np.abs(jacobian).max():
+        jacobian[:, is_angle.argmax()] -= rounding
+    eigenvalues, left, right = eig(jacobian, left=True, overwrite_a=True)
     owners = system.state_member[is_speed]
     modes = []
     for k in np.argsort(eigenvalues.imag):

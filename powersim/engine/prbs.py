@@ -14,7 +14,7 @@ _DEGREE, _TAP = 31, 13
 def hold_times(duration: float, hold: float, inputs: int) -> Floats:
     """When `inputs` held signals change."""
     require_at_most("changes of held inputs in a run", duration / hold * inputs, MAX_CHANGES)
-    return np.arange(int(duration / hold + 1e-6) + 1) * hold
+    return np.arange(int(duration / hold + 1e-6) + 1, dtype=np.float64) * hold
 
 
 def prbs_signs(seeds: Floats, length: int) -> Floats:

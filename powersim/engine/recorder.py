@@ -31,8 +31,8 @@ def record(work: Rows, tape: Tape, lane: int, scenario: int, sample: int) -> Non
 @kernel
 def watch_rotors(work: Rows, plan: Plan) -> None:
     """Note how far apart the rotors of any one island have moved. A tripped unit's NaN is passed over."""
-    lane, rotors = work + plan.lane, plan.rotors
-    islands = lane[ISLANDS]
+    rotors = plan.rotors
+    islands = work[ISLANDS]
     separation = islands * 0.0
     island = 0.0
     while any_above(islands, island):
@@ -43,4 +43,4 @@ def watch_rotors(work: Rows, plan: Plan) -> None:
             lead, trail = larger(lead, moved), smaller(trail, moved)
         separation = larger(separation, lead - trail)
         island += 1.0
-    lane[SEPARATION] = separation
+    work[SEPARATION] = separation

@@ -25,7 +25,7 @@ def run_scipy(
     def observe(sample: int, x: Floats) -> bool:
         equations(times[sample], x)
         equations.kernels.observe(equations.work, system.plan, tape, sample)
-        if work[system.plan.lane + SEPARATION] > SLIP_ANGLE and np.isnan(outcomes.slip_time[0]):
+        if work[SEPARATION] > SLIP_ANGLE and np.isnan(outcomes.slip_time[0]):
             outcomes.slip_time[0] = times[sample]
         return equations.network_solved and bool(np.isfinite(x).all())
 

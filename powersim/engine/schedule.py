@@ -16,7 +16,7 @@ _GROUNDING = 1e12j  # holds a dead bus at zero volts, where the matrix could oth
 
 
 class Schedule:
-    """`islands` and `dead_buses` count, for each scenario, the live islands and dead buses that it ends with."""
+    """`islands` and `dead_buses` count the live islands and dead buses that each scenario ends with."""
 
     def __init__(self, system: System, count: int) -> None:
         self.system, self.grid, self.count = system, system.grid, count

@@ -162,9 +162,9 @@ def simulate(
         run_scipy(system, schedule.changes(), tape, method, control.longest_step, outcomes)
     if outcomes.failure_time[0] >= 0:
         raise SimulationError(
-            f"the {method} solver cannot follow case {case.name} past {outcomes.failure_time[0]:.4f} s: a state "
-            "grows without bound, a loop is faster than a microsecond, or the loads have no solution. "
-            "Check the models' data, or try --solver Radau or more constant-impedance load"
+            f"the {method} solver cannot follow case {case.name} past {outcomes.failure_time[0]:.4f} s: "
+            "a state grows without bound, a loop is faster than a microsecond, or the loads have no "
+            "solution. Check the models' data, or try --solver Radau or more constant-impedance load"
         )
     traces = Traces(times, channels.all_names, np.concatenate([part[0] for part in parts.values()], axis=1))
     slip_time = float(outcomes.slip_time[0]) if outcomes.slip_time[0] >= 0 else None

@@ -142,8 +142,16 @@ class System:
         # A load's mismatch counts as the voltage that it could cause, for a bus fed through about 0.3 p.u.
         load_size = np.abs(grid.point.load[loads.members, 0])
         self.plan = Plan(
-            *(state_count, state, vectors, matrix, factors, voltage, source, 0),
-            *(self._calls(placed, table) for table in ("sources", "loads", "devices")),
+            state_count=state_count,
+            vector_length=state,
+            vectors=vectors,
+            matrix=matrix,
+            factors=factors,
+            voltage=voltage,
+            source=source,
+            sources=self._calls(placed, "sources"),
+            loads=self._calls(placed, "loads"),
+            devices=self._calls(placed, "devices"),
             rotors=np.stack([self.rows[name] for name in ("delta", "dw", "delta0", "island")], axis=1),
             load_weights=np.repeat(1 / np.maximum(load_size, 1.0), 2),
             error_weights=weights,

@@ -66,7 +66,7 @@ class Blocks:
 
     def when(self, condition: Bools) -> bool:
         """Choose between forms of the equations, by a condition on parameters."""
-        by_unit = condition.all(axis=1)
+        by_unit = np.asarray(condition.all(axis=1))
         if by_unit.all():
             return True
         if by_unit.any():

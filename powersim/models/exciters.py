@@ -114,7 +114,7 @@ class _Commutator:
             )
         ke = p.KE
         if s.when((p.KE == 0) & (self.vr_max < 1e9)):
-            # Self-excited: PSS/E trims the field rheostat so that the regulator starts at a tenth of its limit.
+            # Self-excited: PSS/E sets the field rheostat so the regulator starts at a tenth of its limit.
             ke = self.vr_max / (10 * unit.efd0) - initial(se)
         self.load = self.efd * (se + ke)
         self.error = unit.voltage_error(_steady_error(s, self.load.initial, p.KA), p.TR)

@@ -33,9 +33,9 @@ class Connection:
 class Unit:
     """Runs a group's models, and holds the signals that they pass each other, p.u. on the machine's base.
 
-    v0, i0: terminal voltage and current at the operating point. efd0, tm0: what the controllers must give there.
+    v0, i0: the initial terminal voltage and current. efd0, tm0: what the controllers must give at first.
     dw: speed deviation. vt: terminal voltage. pe: terminal power. te, tm: air-gap and shaft torque.
-    ifd: field current. vs: the stabilizer's output, to which `dvref` is added.
+    ifd: field current. vs: the stabilizer's output.
     """
 
     def __init__(

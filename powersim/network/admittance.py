@@ -95,7 +95,8 @@ class Network:
         if circuit not in circuits:
             others = f"; its circuits there are {', '.join(circuits)}" if circuits else ""
             raise InputError(
-                f"case {self.case.name} has no circuit {circuit} in service between buses {from_bus} and {to_bus}{others}"
+                f"case {self.case.name} has no circuit {circuit} in service "
+                f"between buses {from_bus} and {to_bus}{others}"
             )
         return circuits[circuit]
 

@@ -133,7 +133,9 @@ class NewtonSolver:
         for _ in range(_ITERATIONS):
             if not len(todo):
                 break
-            step = self._step(*self.linearise(*(a[:, todo] for a in (unknowns, state, dispatch, level))))
+            step = self._step(
+                *self.linearise(unknowns[:, todo], state[:, todo], dispatch[:, todo], level[:, todo])
+            )
             size = np.abs(step[: 2 * n]).max(axis=0)
             unknowns[:, todo] -= step * np.minimum(1, _LARGEST_STEP / size)
             is_sane = unknowns[n : 2 * n, todo].min(axis=0) > 0.05

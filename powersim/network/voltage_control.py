@@ -77,7 +77,7 @@ class VoltageControl:
         )
 
     def unit_q(self, plant_q: Floats) -> Floats:
-        """Start from the stored outputs, and spread each plant's change by rating within the units' limits."""
+        """Spread each plant's change from the stored outputs by rating, within the units' limits."""
         q = np.clip(self._stored, self._unit_min, self._unit_max) + np.zeros(plant_q.shape[1])
         for _ in range(np.bincount(self.unit_plant).max()):
             missing = (plant_q - self._per_plant(q))[self.unit_plant]
