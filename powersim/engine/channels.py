@@ -17,6 +17,7 @@ from powersim.traces import UNITS
 MAX_SAMPLES = 10_000_000
 MAX_VALUES = 250_000_000
 MAX_DURATION = 100_000
+_STATES = ("dw", "delta")
 _BUS_READINGS = {"vm": Reading.MAGNITUDE, "va": Reading.ANGLE, "freq": Reading.ROW}
 
 
@@ -69,11 +70,14 @@ class Channels:
         tables, parts, offset = [], {}, 0
         for signal, members in self.members.items():
             width = len(members)
-            table = np.empty((width, 5), np.int64)
-            table[:] = 0, _BUS_READINGS.get(signal, Reading.ROW), offset, samples * width, width
+            table = np.empty((width, 6), np.int64)
+            table[:] = 0, _BUS_READINGS.get(signal, Reading.ROW), offset, samples * width, width, -1
             table[:, 0] = (system.voltage_rows if signal in ("vm", "va") else system.rows[signal])[members]
             table[:, 2] += np.arange(width)
+            if signal in _STATES:
+                table[:, 5] = system.state_of(signal)[members]
             tables.append(table)
             parts[signal] = values[offset : offset + count * samples * width].reshape(count, samples, width)
             offset += parts[signal].size
-        return Tape(self.times, np.concatenate(tables), values), parts
+        interpolates = self.members.keys() <= {"dvref", *_STATES}
+        return Tape(self.times, np.concatenate(tables), values, interpolates), parts

@@ -34,10 +34,9 @@ _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": 
 
 
 def kernel(function: Function) -> Function:
-    """Make a function callable from compiled code."""
-    return cast(
-        Function, register_jitable(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    )
+    """Make a function part of the compiled solver. A real call would copy every field of its tuples."""
+    inlined = register_jitable(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+    return cast(Function, inlined(function))
 
 
 class _Wide(types.Type):  # type: ignore[misc]

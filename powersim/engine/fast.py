@@ -6,23 +6,33 @@ from powersim.engine.compiler import solver_kernels
 from powersim.engine.layout import Changes, Outcomes, StepControl, Tape
 from powersim.engine.right_hand_side import RightHandSide
 from powersim.engine.system import System
+from powersim.support.arrays import Ints
 
-_LONGEST_STEP = 0.01
+_LONGEST_STEP = 0.02
 _STABLE_RADIUS = 2.3  # of step times eigenvalue; the method is stable to 2.6
+_SWING_ANGLE = 0.22  # radians of the fastest swing in a step; its phase then drifts by 2e-5 a radian
 _TOLERANCE = 1e-3
 
 
-def step_control(system: System) -> StepControl:
-    """Keep the step short enough for the fastest mode, whose speed comes from a power iteration."""
-    equations = RightHandSide(system)
-    direction = np.cos(np.arange(len(equations.x0)) ** 2.0)
+def _fastest_mode(equations: RightHandSide, states: Ints) -> float:
+    """The largest eigenvalue's size with only `states` free, by power iteration."""
+    direction = np.zeros(len(equations.x0))
+    direction[states] = np.cos(np.arange(len(states)) ** 2.0)
     growth = []
     for _ in range(40):
-        direction = equations.slope(direction)
-        growth.append(max(float(np.linalg.norm(direction)), 1e-9))
-        direction /= growth[-1]
-    fastest = np.exp(np.log(growth[20:]).mean())
-    return StepControl(float(min(_LONGEST_STEP, _STABLE_RADIUS / fastest)), _TOLERANCE)
+        moved = equations.slope(direction)[states]
+        growth.append(max(float(np.linalg.norm(moved)), 1e-9))
+        direction[states] = moved / growth[-1]
+    return float(np.exp(np.log(growth[20:]).mean()))
+
+
+def step_control(system: System) -> StepControl:
+    """Keep the step stable for the fastest mode, and accurate for the fastest swing of the rotors."""
+    equations = RightHandSide(system)
+    rotors = np.concatenate([system.state_of("delta"), system.state_of("dw")])
+    stable = _STABLE_RADIUS / _fastest_mode(equations, np.arange(len(equations.x0)))
+    accurate = _SWING_ANGLE / _fastest_mode(equations, rotors[rotors >= 0])
+    return StepControl(min(_LONGEST_STEP, stable, accurate), _TOLERANCE)
 
 
 def new_outcomes(count: int) -> Outcomes:

@@ -1,6 +1,6 @@
 """The `fast` solver: classical Runge-Kutta, with its error taken from the rate at the end of the step.
 
-Each lane has its own clock and step, and lands exactly on its samples and changes. After a change a lane
+Each lane has its own clock and step, and lands exactly on its changes. After a change a lane
 takes a step of zero length, which renews its rates and outputs.
 """
 
@@ -30,7 +30,7 @@ from powersim.engine.layout import (
     StepControl,
     Tape,
 )
-from powersim.engine.recorder import SLIP_ANGLE, record, watch_rotors
+from powersim.engine.recorder import SLIP_ANGLE, record, record_within_step, watch_rotors
 from powersim.engine.sparse_lu import factorise
 from powersim.support.arrays import Floats
 
@@ -104,7 +104,7 @@ def _judge(work: Rows, j: int, longest_step: float) -> bool:
         work[IS_STALE, j] = not is_solved
         time = work[TIME, j] + h
         work[TIME, j] = work[TARGET, j] if work[TARGET, j] - time < SIMULTANEOUS else time
-    if h > 0 and (error > 1e-4 or not accepted or work[PROPOSED_STEP, j] < longest_step):
+    if h > 0 and (error > 0.25 or not accepted or work[PROPOSED_STEP, j] < longest_step):
         # The squared error grows as the eighth power of the step.
         growth = 0.85 / math.sqrt(math.sqrt(math.sqrt(error + 1e-12))) if is_finite and is_solved else 0.2
         wanted = h * min(max(growth, 0.2), 4.0)
@@ -165,16 +165,18 @@ def _run_tile(
             work[STEP, j], work[TARGET, j] = 0.0, work[TIME, j]
             if not work[IS_STALE, j]:
                 sample = int(work[NEXT_SAMPLE, j])
+                has_slipped = work[IS_ACCEPTED, j] and work[SEPARATION, j] > SLIP_ANGLE
+                if has_slipped and math.isnan(outcomes.slip_time[scenario]):
+                    outcomes.slip_time[scenario] = work[TIME, j]
                 if times[sample] <= work[TIME, j] + SIMULTANEOUS:
                     record(work, tape, j, scenario, sample)
-                    if work[SEPARATION, j] > SLIP_ANGLE and math.isnan(outcomes.slip_time[scenario]):
-                        outcomes.slip_time[scenario] = times[sample]
                     sample += 1
                     work[NEXT_SAMPLE, j] = sample
                     if sample == len(times):
                         work[IS_DONE, j] = 1.0
                         continue
-                _choose_step(work, j, min(times[sample], changes.time[scenario, int(work[NEXT_CHANGE, j])]))
+                landing = times[len(times) - 1 if tape.interpolates else sample]
+                _choose_step(work, j, min(landing, changes.time[scenario, int(work[NEXT_CHANGE, j])]))
             running += 1
         if not running:
             return
@@ -188,6 +190,10 @@ def _run_tile(
                 if not _judge(work, j, control.longest_step):
                     outcomes.failure_time[first + j] = work[TIME, j]
                     work[IS_DONE, j], work[STEP, j] = 1.0, 0.0
+                    continue
+                while times[int(work[NEXT_SAMPLE, j])] < work[TIME, j] - SIMULTANEOUS:
+                    record_within_step(work, plan, tape, j, first + j, int(work[NEXT_SAMPLE, j]))
+                    work[NEXT_SAMPLE, j] += 1.0
         _commit(work, plan)
         watch_rotors(work, plan)
 

@@ -81,11 +81,14 @@ class Reading(IntEnum):
 
 
 class Tape(NamedTuple):
-    """A row of `channels` holds a workspace row, a Reading, and its offset and two strides in `values`."""
+    """A row of `channels` holds a workspace row, a Reading, its offset and two strides in `values`, and the
+    state that it shows, or -1. Where all are states or held inputs, steps can pass over samples.
+    """
 
     times: Floats
     channels: Ints
     values: Floats | Singles
+    interpolates: bool
 
 
 class StepControl(NamedTuple):

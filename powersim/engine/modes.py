@@ -61,25 +61,24 @@ def find_modes(case: Case) -> ModalAnalysis:
     require_at_most("states in an eigenanalysis", system.plan.state_count, MAX_STATES)
     if not system.plan.state_count:
         return ModalAnalysis((), np.zeros(0, complex))
-    is_speed, is_angle = system.state_names == "dw", system.state_names == "delta"
-    is_rotor = is_speed | is_angle
+    owners = np.flatnonzero(system.state_of("dw") >= 0)
+    angles, speeds = system.state_of("delta")[owners], system.state_of("dw")[owners]
     jacobian = RightHandSide(system).jacobian()
     # Turning all rotors together changes nothing. Rounding there would split a double zero eigenvalue.
-    rounding = jacobian[:, is_angle].sum(axis=1)
-    if is_angle.any() and np.abs(rounding).max() < 1e-7 * np.abs(jacobian).max():
-        jacobian[:, is_angle.argmax()] -= rounding
+    rounding = jacobian[:, angles].sum(axis=1)
+    if len(angles) and np.abs(rounding).max() < 1e-7 * np.abs(jacobian).max():
+        jacobian[:, angles[0]] -= rounding
     eigenvalues, left, right = eig(jacobian, left=True, overwrite_a=True)
-    owners = system.state_member[is_speed]
     modes = []
     for k in np.argsort(eigenvalues.imag):
         value = eigenvalues[k]
         if _BAND_HZ[0] < value.imag / math.tau < _BAND_HZ[1] and -value.real < _LARGEST_DAMPING * abs(value):
             participation = np.abs(left[:, k] * right[:, k])
-            share = participation[is_rotor].sum() / participation.sum()
+            share = (participation[angles].sum() + participation[speeds].sum()) / participation.sum()
             if share > _ROTOR_SHARE:
-                speeds = np.zeros(len(case.machines), complex)
-                speeds[owners] = right[is_speed, k]
-                speeds /= speeds[np.abs(speeds).argmax()]
-                shape = {unit.name: complex(speed) for unit, speed in zip(case.machines, speeds, strict=True)}
+                swings = np.zeros(len(case.machines), complex)
+                swings[owners] = right[speeds, k]
+                swings /= swings[np.abs(swings).argmax()]
+                shape = {unit.name: complex(swing) for unit, swing in zip(case.machines, swings, strict=True)}
                 modes.append(Mode(complex(value), float(share), shape))
     return ModalAnalysis(tuple(modes), eigenvalues)

@@ -3,7 +3,7 @@
 import math
 
 from powersim.engine.compiler import Rows, any_above, if_above, kernel, larger, smaller
-from powersim.engine.layout import ISLANDS, SEPARATION, Plan, Reading, Tape
+from powersim.engine.layout import ISLANDS, SEPARATION, STEP, TIME, Plan, Reading, Tape
 
 SLIP_ANGLE = math.pi
 _DEAD_VOLTAGE = 1e-9
@@ -26,6 +26,21 @@ def record(work: Rows, tape: Tape, lane: int, scenario: int, sample: int) -> Non
                 if sample:
                     value += math.tau * math.floor((values[at - stride] - value) / math.tau + 0.5)
         values[at] = value
+
+
+@kernel
+def record_within_step(work: Rows, plan: Plan, tape: Tape, lane: int, scenario: int, sample: int) -> None:
+    """Fit a cubic to the states and rates at both ends of the step that was just taken."""
+    channels, length, h = tape.channels, plan.vector_length, work[STEP, lane]
+    u = (work[TIME, lane] - tape.times[sample]) / h  # back from the end
+    of_gap, of_start_rate, of_end_rate = u * u * (3 - 2 * u), h * u * u * (1 - u), -h * u * (1 - u) * (1 - u)
+    for k in range(len(channels)):
+        value = work[channels[k, 0], lane]
+        if channels[k, 5] >= 0:
+            y = work + (plan.vectors + channels[k, 5])
+            value += of_gap * (y[0, lane] - y[2 * length, lane])
+            value += of_start_rate * y[length, lane] + of_end_rate * y[3 * length, lane]
+        tape.values[channels[k, 2] + scenario * channels[k, 3] + sample * channels[k, 4]] = value
 
 
 @kernel

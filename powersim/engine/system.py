@@ -113,21 +113,18 @@ class System:
 
         self.start = start = np.zeros((vectors + state, self.count))
         self.rows: dict[str, Ints] = {}
-        self.state_names = np.zeros(state_count, object)
-        self.state_member = np.zeros(state_count, np.int64)
+        self._states: dict[str, Ints] = {}
         weights = np.zeros(state_count)
         for place in placed:
             group = place.group
             for k, values in enumerate(group.memory.rows):
                 start[place.rows + k] = values
+            size = len(grid.machine_bus) if "sources" in group.programs else ordering.size
             for k, entry in enumerate(group.blocks.states.values()):
                 start[vectors + place.states + k] = entry.stored.initial
                 weights[place.states + k] = entry.weight
-                self.state_names[place.states + k], self.state_member[place.states + k] = (
-                    entry.name,
-                    group.members,
-                )
-            size = len(grid.machine_bus) if "sources" in group.programs else ordering.size
+                if entry.owner == "machine":
+                    self._states.setdefault(entry.name, np.full(size, -1))[group.members] = place.states + k
             for name, k in group.named.items():
                 self.rows.setdefault(name, np.full(size, -1))[group.members] = place.rows + k
 
@@ -166,6 +163,10 @@ class System:
                 buses = 2 * self.grid.ordering.rank[place.group.buses]
                 calls.append(np.column_stack([address, place.states, place.rows, buses]))
         return np.ascontiguousarray(np.concatenate(calls))
+
+    def state_of(self, name: str) -> Ints:
+        """Each machine's state of this name, or -1 where it has none."""
+        return self._states.get(name, np.full(len(self.grid.machine_bus), -1))
 
     def workspace(self) -> Floats:
         return aligned_rows(self.row_count, self.width)
