@@ -63,7 +63,7 @@ def by_pyswarms(task, particles=30, max_velocity=None, topology="global", schedu
         optimizer = kind(
             particles,
             task.dimensions,
-            {"w": 0.9, "c1": 0.5, "c2": 0.3, "k": 3, "p": 2} | options,
+            {"w": 0.9, "c1": 0.5, "c2": 0.3, "k": min(3, particles), "p": 2} | options,
             bounds=tuple(task.bounds()) if task.confine else None,
             oh_strategy=schedule and {"w": schedule},
             velocity_clamp=max_velocity and tuple(task.bounds(2 * max_velocity)[:, 0]),
@@ -94,7 +94,7 @@ def by_pygmo_cmaes(task, particles=30, sigma=0.5):
 
 
 # A tuple is a range, searched on a log scale and rounded if it is of integers. A list holds choices.
-_COMMON = {"radius": (0.1, 0.6), "particles": (3, 40)}
+_COMMON = {"radius": (0.1, 0.6), "particles": (2, 40)}
 _PULLS = _COMMON | {"c1": (0.3, 3.0), "c2": (0.3, 3.0)}
 _CLAMP = {"max_velocity": (0.02, 1.0)}
 _PSO = _PULLS | _CLAMP | {"inertia_first": (0.3, 1.0), "inertia_last": (0.2, 1.0)}
@@ -107,7 +107,7 @@ CONTENDERS = {
     "qpso": (partial(ours, swarm.QPSO), _COMMON | _BETA),
     "standard-pso": (partial(ours, swarm.StandardPSO), _PULLS | {"constriction": (0.3, 1.0)}),
     "pso-qi": (partial(ours, swarm.PSOQI), _PSO | _INFUSION),
-    "pooled-qi": (partial(ours, swarm.PooledQI, particles=3), _PSO | _POOLING),
+    "pooled-qi": (partial(ours, swarm.PooledQI, particles=2), _PSO | _POOLING),
     "pyswarms": (
         by_pyswarms,
         _PULLS

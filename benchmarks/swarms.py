@@ -16,10 +16,9 @@ from benchmarks.swarm_contenders import CONTENDERS, best_found, settings_at
 from benchmarks.timing import best_time
 from powersim.support.terminal import print_table
 from wam.srn import Architecture, Fitness
-from wam.swarm import minimize
 
 SHAPE = Architecture(8, 15, 4)
-TUNING_RECORDS, SCORING_RECORDS = range(3), range(100, 120)
+TUNING_RECORDS, SCORING_RECORDS = range(2), range(100, 120)
 
 
 @cache
@@ -30,15 +29,11 @@ def examples(record):
     return scaled[:-1], scaled[1:, 4:]
 
 
-def errors(name, records, evaluations, **settings):
-    """Step 1's MSE on each record, with our kernel as the fitness and the record's number as the seed."""
-    fitnesses = [Fitness(SHAPE, *examples(record), jobs=1) for record in records]
-    return np.array(
-        [
-            best_found(name, fitness, SHAPE.weight_count, evaluations, record, **settings)
-            for fitness, record in zip(fitnesses, records, strict=True)
-        ]
-    )
+def errors(name, records, evaluations, seed=0, **settings):
+    """Step 1's MSE on each record, with our kernel as the fitness."""
+    fitnesses = {record: Fitness(SHAPE, *examples(record), jobs=1) for record in records}
+    search = partial(best_found, name, dimensions=SHAPE.weight_count, evaluations=evaluations, **settings)
+    return np.array([search(fitness, seed=seed + record) for record, fitness in fitnesses.items()])
 
 
 def speed(names, evaluations):
@@ -106,7 +101,7 @@ INFUSIONS = [
 ]
 
 
-def infusion(_, evaluations, sizes=(30, 10, 3)):
+def infusion(_, evaluations, sizes=(30, 10, 2)):
     """One change at a time, each against plain PSO from the same initial swarms."""
     plain = {size: errors("pso", SCORING_RECORDS, evaluations, particles=size) for size in sizes}
     rows = [("pso (MSE)", "", *(float(gmean(plain[size])) for size in sizes))]
@@ -119,24 +114,30 @@ def infusion(_, evaluations, sizes=(30, 10, 3)):
     print_table(f"MSE over PSO's, at {evaluations} evaluations", header, rows)
 
 
+def tune(name, evaluations, rounds, tries, records):
+    """The cross-entropy method, which averages over the luck of single runs: the mean of the best quarter."""
+    rng = np.random.default_rng(0)
+    mean, spread = np.full(len(CONTENDERS[name][1]), 0.5), 0.3
+    for _ in range(rounds):
+        points = rng.normal(mean, spread, (tries, len(mean))).clip(0, 1)
+        seeds = rng.integers(1000, 10**6, tries).tolist()
+        scores = [
+            gmean(errors(name, records, evaluations, seed, **settings_at(name, point)))
+            for point, seed in zip(points, seeds, strict=True)
+        ]
+        best = points[np.argsort(scores)[: tries // 4]]
+        mean, spread = best.mean(axis=0), 0.6 * spread + 0.4 * best.std(axis=0, ddof=1)
+    return settings_at(name, mean)
+
+
 def tuned(names, evaluations):
-    """Each optimiser gets 200 settings on three records, and is then scored on twenty others."""
+    """Each optimiser gets 320 settings on two records, and is then scored on twenty others."""
     rows = []
     for name in names:
-        # A CMA-ES run takes a hundred times as long as the others, and it has only three settings.
-        slow = name == "pygmo-cmaes"
-        records, scoring = (
-            (TUNING_RECORDS[:1], SCORING_RECORDS[:5]) if slow else (TUNING_RECORDS, SCORING_RECORDS)
-        )
-
-        def trial(points, name=name, records=records):
-            return [gmean(errors(name, records, evaluations, **settings_at(name, point))) for point in points]
-
-        cube = [(0, 1)] * len(CONTENDERS[name][1])
-        search = minimize(
-            trial, cube, "pso", particles=6 if slow else 20, evaluations=24 if slow else 200, rng=0
-        )
-        best = settings_at(name, search.x)
+        if name == "pygmo-cmaes":  # a run takes a hundred times as long, and it has only three settings
+            best, scoring = tune(name, evaluations, 4, 12, TUNING_RECORDS[:1]), SCORING_RECORDS[:5]
+        else:
+            best, scoring = tune(name, evaluations, 10, 32, TUNING_RECORDS), SCORING_RECORDS
         scores = (float(gmean(errors(name, scoring, evaluations, **settings))) for settings in ({}, best))
         rows.append((name, *scores, best))
     header = ("optimiser", "MSE, defaults", "MSE, tuned", "tuned settings")

@@ -112,8 +112,8 @@ def test_a_bad_setting_is_named(setting):
         PSOQI(**setting)
 
 
-@pytest.mark.parametrize(("pooled_fitness", "stride"), [(0.1, 1.2), (3.0, 0.8)])
-def test_pooled_step(swarm, pooled_fitness, stride):
+@pytest.mark.parametrize(("pooled_fitness", "stride", "kept"), [(0.1, 1.1, 1), (3.0, 0.65, 0.5)])
+def test_pooled_step(swarm, pooled_fitness, stride, kept):
     # The well is 0.5 * 0.1 (60, 12) = (3, 0.6) long, so the offspring are gbest + (3, 0) and + (0, 1.2).
     # Their merits are (1, -1) / sqrt 2, and the step is 0.5 (2, 2) + (3, -1.2) / sqrt 2 / 0.5.
     swarm.drift, seen = np.array([2.0, 2.0]), []
@@ -127,3 +127,4 @@ def test_pooled_step(swarm, pooled_fitness, stride):
     np.testing.assert_allclose(np.vstack(seen), [[7, 0], [4, 1.2], pooled])
     assert swarm.gbest == pytest.approx(pooled if pooled_fitness < 1 else [4, 0])
     assert swarm.stride == stride
+    assert swarm.drift == pytest.approx(kept * (np.array(pooled) - [4, 0]))

@@ -163,13 +163,13 @@ class PooledQI(PSO):
     The offspring come from a potential well centred on the global best. Their displacements, weighted by
     fitness, estimate the way downhill, as in an evolution strategy, and one more point is tried that way,
     with `momentum`. That step starts at `reach` times the bounds' width, grows when it succeeds and shrinks
-    when it fails. The well is `beta` times as wide. It does best with few particles, such as 3.
+    when it fails. The well is `beta` times as wide. It does best with few particles, such as 2.
     """
 
-    inertia: Schedule = (0.5, 0.4)
-    offspring: int = 8
-    beta: float = 0.3
-    reach: float = 0.03
+    inertia: Schedule = (0.3, 0.3)
+    offspring: int = 10
+    beta: float = 0.15
+    reach: float = 0.025
     momentum: float = 0.5
 
     def __post_init__(self) -> None:
@@ -196,7 +196,8 @@ class PooledQI(PSO):
         swarm.drift = self.momentum * swarm.drift + merit / (spread or 1) @ (children - centre) / self.beta
         pooled = (centre + swarm.drift)[None]
         pooled_fitness = evaluate(pooled)
-        growth = 1.2 if pooled_fitness[0] < swarm.gbest_fitness else 0.8
+        growth, kept = (1.1, 1.0) if pooled_fitness[0] < swarm.gbest_fitness else (0.65, 0.5)
+        swarm.drift *= kept
         # Offspring that cannot be told apart say nothing about the scale, so the stride starts afresh.
         swarm.stride = min(swarm.stride * growth, 1 / self.reach) if spread else 1.0
         swarm.offer(pooled, pooled_fitness)
