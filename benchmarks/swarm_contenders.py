@@ -126,7 +126,7 @@ CONTENDERS = {
             "neighb_type": [1, 2],
         },
     ),
-    "pygmo-cmaes": (by_pygmo_cmaes, _COMMON | {"particles": (5, 40), "sigma": (0.01, 0.5)}),
+    "pygmo-cmaes": (by_pygmo_cmaes, _COMMON | {"particles": (10, 40), "sigma": (0.02, 0.3)}),
 }
 
 

@@ -135,7 +135,7 @@ def tuned(names, evaluations):
     rows = []
     for name in names:
         if name == "pygmo-cmaes":  # a run takes a hundred times as long, and it has only three settings
-            best, scoring = tune(name, evaluations, 4, 12, TUNING_RECORDS[:1]), SCORING_RECORDS[:5]
+            best, scoring = tune(name, evaluations, 2, 8, TUNING_RECORDS[:1]), SCORING_RECORDS[:5]
         else:
             best, scoring = tune(name, evaluations, 10, 32, TUNING_RECORDS), SCORING_RECORDS
         scores = (float(gmean(errors(name, scoring, evaluations, **settings))) for settings in ({}, best))
