@@ -1,8 +1,9 @@
 """Make one block of a study's scenarios."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -90,16 +91,16 @@ class Factory:
 
     def example(self) -> Block:
         """One scenario, for the shapes and types of the arrays."""
-        return self.make(0, 1, 1, simulate=False)
+        return self.make(0, 1, 1, solver=lambda system, changes, tape, *_: tape.values.fill(np.nan))
 
-    def make(self, first: int, count: int, prepared: int, simulate: bool = True) -> Block:
+    def make(self, first: int, count: int, prepared: int, solver: Callable[..., None] | None = None) -> Block:
         """A short block is still `prepared` whole, since NumPy's rounding may depend on array shapes."""
         study, grid = self.study, self.grid
         draws = Draws(study.seed, first, prepared)
         factors = self._factors(draws)
         with np.errstate(all="ignore"):  # a failed draw carries NaN, and is labelled below
             point, labels = draw_operating_points(grid, study.operating_point, draws)
-            system = System(grid, point, self.features, self.width, factors)
+            system = System(grid, point, self.features, factors)
             schedule = Schedule(system, count)
             labels |= excite(study, draws, schedule)
             events = self.disturbances.draw(draws)[:count]
@@ -110,10 +111,9 @@ class Factory:
         outcomes.failure_time[unsolved | unsteady] = 0
         system.start[:, np.flatnonzero(unsolved | unsteady)] = np.nan
         tape, truth = self.channels.tape(system, count, np.float32)
-        if simulate:
-            run_fast(system, schedule.changes(), tape, self.control, outcomes)
-        else:
-            tape.values[:] = np.nan
+        (solver or partial(run_fast, width=self.width))(
+            system, schedule.changes(), tape, self.control, outcomes
+        )
 
         failed = outcomes.failure_time >= 0
         for values in truth.values():

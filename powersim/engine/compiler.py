@@ -275,8 +275,8 @@ def evaluate(work, plan, refactor):
     return equations.evaluate_exactly(view(work), plan, refactor)
 
 @compiled
-def observe(work, plan, tape, sample):
-    recorder.record(view(work), tape, 0, 0, sample)
+def observe(work, plan, tape, scenario, sample):
+    recorder.record(view(work), tape, 0, scenario, sample)
     recorder.watch_rotors(view(work), plan)
 """
 _KERNEL_FILES = ("compiler", "equations", "integrator", "layout", "recorder", "sparse_lu")

@@ -1,11 +1,11 @@
 """The system's right-hand side: the machines' currents, the network's voltages, and every state's rate."""
 
-from powersim.engine.compiler import Lanes, Rows, any_above, call_device, if_above, kernel, larger
-from powersim.engine.layout import ERROR, LOAD_MISMATCH, Plan
+from powersim.engine.compiler import Lanes, Rows, any_above, call_device, if_above, kernel, larger, smaller
+from powersim.engine.layout import ERROR, LOAD_MISMATCH, RELAXATION, Plan
 from powersim.engine.sparse_lu import factorise, solve
 from powersim.support.arrays import Ints
 
-_PLAIN_ITERATIONS = 25
+_QUICK_ITERATIONS = 25
 _ITERATIONS = 400
 _DAMPING = 0.4
 _EXACT = 1e-12
@@ -36,6 +36,7 @@ def _solve_network(work: Rows, plan: Plan, x: Rows, scratch: Rows, tolerance: La
     """
     voltage, source, loads = work + plan.voltage, work + plan.source, plan.loads
     excess, wanted = x + plan.state_count, scratch + plan.state_count
+    last_gap = source + 2 * plan.elimination.size
     limit = tolerance * tolerance
     for iteration in range(_ITERATIONS):
         for row in range(2 * plan.elimination.size):
@@ -45,14 +46,29 @@ def _solve_network(work: Rows, plan: Plan, x: Rows, scratch: Rows, tolerance: La
             voltage[loads[k, 3] + 1] += excess[2 * k + 1]
         solve(plan.elimination, work + plan.factors, voltage)
         _run(loads, work, plan, x, scratch)
-        mismatch = limit * 0.0
+        mismatch = overlap = change = limit * 0.0
         for row in range(2 * len(loads)):
             gap = (wanted[row] - excess[row]) * plan.load_weights[row]
-            mismatch = larger(mismatch, gap * gap)
+            shift = last_gap[row] - gap
+            mismatch, overlap, change = (
+                larger(mismatch, gap * gap),
+                overlap + last_gap[row] * shift,
+                change + shift * shift,
+            )
+            last_gap[row] = gap
         work[LOAD_MISMATCH] = mismatch - limit
         if not any_above(mismatch, limit):
             return
-        share = if_above(mismatch, limit, 1.0 if iteration < _PLAIN_ITERATIONS else _DAMPING, 0.0)
+        share = work[RELAXATION]
+        if iteration:
+            # Aitken's rule. The share that it finds also starts the next call.
+            share = if_above(
+                mismatch, limit, larger(smaller(share * overlap / (change + 1e-300), 3.0), _DAMPING), share
+            )
+            work[RELAXATION] = share
+        share = if_above(
+            mismatch, limit, share if iteration < _QUICK_ITERATIONS else smaller(share, _DAMPING), 0.0
+        )
         for row in range(2 * len(loads)):
             excess[row] += (wanted[row] - excess[row]) * share
 

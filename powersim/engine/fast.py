@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from powersim.engine.compiler import solver_kernels
+from powersim.engine.compiler import aligned_rows, solver_kernels
 from powersim.engine.layout import Changes, Outcomes, StepControl, Tape
 from powersim.engine.right_hand_side import RightHandSide
 from powersim.engine.system import System
@@ -39,7 +39,11 @@ def new_outcomes(count: int) -> Outcomes:
     return Outcomes(np.full(count, np.nan), np.full(count, np.nan), np.zeros(count, np.int64))
 
 
-def run_fast(system: System, changes: Changes, tape: Tape, control: StepControl, outcomes: Outcomes) -> None:
-    """Run as many scenarios as `outcomes` has room for."""
-    kernels = solver_kernels(system.width)
-    kernels.integrate(system.workspace(), system.plan, system.start, changes, tape, control, outcomes)
+def run_fast(
+    system: System, changes: Changes, tape: Tape, control: StepControl, outcomes: Outcomes, width: int = 1
+) -> None:
+    """Run as many scenarios as `outcomes` has room for, `width` side by side."""
+    work = aligned_rows(system.row_count, width)
+    solver_kernels(width).integrate(
+        work, system.plan_for(width), system.start, changes, tape, control, outcomes
+    )

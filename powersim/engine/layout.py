@@ -45,7 +45,7 @@ class Plan(NamedTuple):
 
 
 # What the integrator keeps for each scenario, in the first rows.
-LANE_ROWS = 15
+LANE_ROWS = 16
 (
     TIME,
     STEP,
@@ -59,6 +59,7 @@ LANE_ROWS = 15
     TROUBLE,
     ERROR,
     LOAD_MISMATCH,
+    RELAXATION,
     SWING,
     SEPARATION,
     ISLANDS,

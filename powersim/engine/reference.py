@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.integrate import solve_ivp
 
-from powersim.engine.layout import SEPARATION, SIMULTANEOUS, Changes, Outcomes, Tape
+from powersim.engine.layout import SEPARATION, SIMULTANEOUS, Changes, Outcomes, StepControl, Tape
 from powersim.engine.recorder import SLIP_ANGLE
 from powersim.engine.right_hand_side import RightHandSide
 from powersim.engine.system import System
@@ -13,27 +13,45 @@ _RELATIVE, _ABSOLUTE = 1e-8, 1e-10
 
 
 def run_scipy(
-    system: System, changes: Changes, tape: Tape, method: str, longest_step: float, outcomes: Outcomes
+    system: System,
+    changes: Changes,
+    tape: Tape,
+    control: StepControl,
+    outcomes: Outcomes,
+    method: str = "DOP853",
 ) -> None:
-    """Run the one scenario of `system`."""
-    equations = RightHandSide(system)
-    work, times = equations.work[:, 0], tape.times
-    change_time = changes.time[0]
+    """Takes the place of `run_fast`, one scenario after another."""
     # Past its stability limit an explicit method turns rounding into noise at the level of its tolerance.
-    max_step = np.inf if method in ("Radau", "BDF", "LSODA") else longest_step
+    max_step = np.inf if method in ("Radau", "BDF", "LSODA") else control.longest_step
+    for scenario in np.flatnonzero(np.isnan(outcomes.failure_time)).tolist():
+        _run_scenario(system, scenario, changes, tape, method, max_step, outcomes)
+
+
+def _run_scenario(
+    system: System,
+    scenario: int,
+    changes: Changes,
+    tape: Tape,
+    method: str,
+    max_step: float,
+    outcomes: Outcomes,
+) -> None:
+    equations = RightHandSide(system, scenario)
+    work, times = equations.work[:, 0], tape.times
+    change_time = changes.time[scenario]
 
     def observe(sample: int, x: Floats) -> bool:
         equations(times[sample], x)
-        equations.kernels.observe(equations.work, system.plan, tape, sample)
-        if work[SEPARATION] > SLIP_ANGLE and np.isnan(outcomes.slip_time[0]):
-            outcomes.slip_time[0] = times[sample]
+        equations.kernels.observe(equations.work, equations.plan, tape, scenario, sample)
+        if work[SEPARATION] > SLIP_ANGLE and np.isnan(outcomes.slip_time[scenario]):
+            outcomes.slip_time[scenario] = times[sample]
         return equations.network_solved and bool(np.isfinite(x).all())
 
     t, x, change, sample = 0.0, equations.x0, 0, 0
     while True:
         while change_time[change] <= t + SIMULTANEOUS:
-            row = changes.row[0, change]
-            work[row] = changes.value[0, change] + work[row] * changes.adds[0, change]
+            row = changes.row[scenario, change]
+            work[row] = changes.value[scenario, change] + work[row] * changes.adds[scenario, change]
             equations.matrix_changed |= bool(system.plan.matrix <= row < system.plan.vectors)
             change += 1
         if t >= times[-1] - SIMULTANEOUS:
@@ -45,8 +63,8 @@ def run_scipy(
             equations, (t, end), x, method, wanted, rtol=_RELATIVE, atol=_ABSOLUTE, max_step=max_step
         )
         if not (result.success and all(map(observe, range(sample, stop), result.y.T))):
-            outcomes.failure_time[0] = t
+            outcomes.failure_time[scenario] = t
             return
         t, x, sample = end, result.y[:, -1], stop
     if not observe(sample, x):
-        outcomes.failure_time[0] = t
+        outcomes.failure_time[scenario] = t

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from powersim.engine.compiler import solver_kernels
+from powersim.engine.compiler import aligned_rows, solver_kernels
 from powersim.engine.system import System
 from powersim.support.arrays import Floats
 
@@ -14,9 +14,9 @@ class RightHandSide:
     """dx/dt = f(t, x), with the network solved inside. `work` is its own workspace, and `x0` the start."""
 
     def __init__(self, system: System, scenario: int = 0) -> None:
-        self.plan = plan = system.plan
+        self.plan = plan = system.plan_for(1)
         self.kernels = solver_kernels(1)
-        self.work = system.workspace()
+        self.work = aligned_rows(system.row_count, 1)
         self.work[: len(system.start), 0] = system.start[:, scenario]
         self._x = self.work[plan.vectors :, 0][: plan.state_count]
         self._rates = self.work[plan.vectors + plan.vector_length :, 0][: plan.state_count]

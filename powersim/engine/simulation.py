@@ -159,7 +159,7 @@ def simulate(
     else:
         from powersim.engine.reference import run_scipy
 
-        run_scipy(system, schedule.changes(), tape, method, control.longest_step, outcomes)
+        run_scipy(system, schedule.changes(), tape, control, outcomes, method)
     if outcomes.failure_time[0] >= 0:
         raise SimulationError(
             f"the {method} solver cannot follow case {case.name} past {outcomes.failure_time[0]:.4f} s: "

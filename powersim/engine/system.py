@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powersim.engine.compiler import aligned_rows, device_address
+from powersim.engine.compiler import device_address
 from powersim.engine.devices import Group, build_frequency_meters, build_loads, build_units
 from powersim.engine.grid import Grid
-from powersim.engine.layout import ISLANDS, LANE_ROWS, Plan
+from powersim.engine.layout import ISLANDS, LANE_ROWS, RELAXATION, Plan
 from powersim.models.blocks import Diverse
 from powersim.models.loads import admittance_of, has_nonlinear_loads
 from powersim.network.admittance import sum_by
 from powersim.network.newton import OperatingPoints
 from powersim.support.arrays import Bools, Complexes, Floats, Ints
+
+_NO_CALLS = np.zeros((0, 6), np.int64)
 
 
 class Features(NamedTuple):
@@ -44,10 +46,9 @@ class System:
         grid: Grid,
         point: OperatingPoints,
         features: Features,
-        width: int = 1,
         factors: dict[str, Floats] | None = None,
     ) -> None:
-        self.grid, self.point, self.width = grid, point, width
+        self.grid, self.point = grid, point
         case, network = grid.case, grid.network
         self.count = point.voltage.shape[1]
         with np.errstate(all="ignore"):
@@ -97,6 +98,8 @@ class System:
     def _lay_out(self, groups: list[Group], loads: Group, shunts: Complexes) -> None:
         grid, ordering = self.grid, self.grid.ordering
         placed: list[_Placed] = []
+        self._placed = placed
+        self._plans: dict[int, Plan] = {}
         state, row = 0, LANE_ROWS
         for group in (*groups, loads):
             state_count = state  # the loads come last, and their currents are not states
@@ -109,7 +112,7 @@ class System:
         factors = vectors + 5 * state
         voltage = factors + 2 * ordering.entry_count
         source = voltage + 2 * ordering.size
-        self.row_count = source + 2 * ordering.size
+        self.row_count = source + 2 * ordering.size + 2 * len(loads.members)
 
         self.start = start = np.zeros((vectors + state, self.count))
         self.rows: dict[str, Ints] = {}
@@ -135,6 +138,7 @@ class System:
         start[self.matrix_rows], start[self.matrix_rows + 1] = values.real, values.imag
         islands = grid.partition(frozenset(), frozenset())[0]
         start[self.rows["island"]], start[ISLANDS] = islands[:, None], islands.max() + 1
+        start[RELAXATION] = 1.0
 
         # A load's mismatch counts as the voltage that it could cause, for a bus fed through about 0.3 p.u.
         load_size = np.abs(grid.point.load[loads.members, 0])
@@ -146,20 +150,27 @@ class System:
             factors=factors,
             voltage=voltage,
             source=source,
-            sources=self._calls(placed, "sources"),
-            loads=self._calls(placed, "loads"),
-            devices=self._calls(placed, "devices"),
+            sources=_NO_CALLS,
+            loads=_NO_CALLS,
+            devices=_NO_CALLS,
             rotors=np.stack([self.rows[name] for name in ("delta", "dw", "delta0", "island")], axis=1),
             load_weights=np.repeat(1 / np.maximum(load_size, 1.0), 2),
             error_weights=weights,
             elimination=ordering.elimination,
         )
 
-    def _calls(self, placed: list[_Placed], table: str) -> Ints:
-        calls = [np.zeros((0, 6), np.int64)]
-        for place in placed:
+    def plan_for(self, width: int) -> Plan:
+        """`plan` with its call tables, which point to the models compiled for `width` lanes."""
+        if width not in self._plans:
+            sources, loads, devices = (self._calls(table, width) for table in ("sources", "loads", "devices"))
+            self._plans[width] = self.plan._replace(sources=sources, loads=loads, devices=devices)
+        return self._plans[width]
+
+    def _calls(self, table: str, width: int) -> Ints:
+        calls = [_NO_CALLS]
+        for place in self._placed:
             if program := place.group.programs.get(table):
-                address = np.full(len(place.rows), device_address(program, self.width))
+                address = np.full(len(place.rows), device_address(program, width))
                 buses = 2 * self.grid.ordering.rank[place.group.buses]
                 calls.append(np.column_stack([address, place.states, place.rows, buses]))
         return np.ascontiguousarray(np.concatenate(calls))
@@ -167,9 +178,6 @@ class System:
     def state_of(self, name: str) -> Ints:
         """Each machine's state of this name, or -1 where it has none."""
         return self._states.get(name, np.full(len(self.grid.machine_bus), -1))
-
-    def workspace(self) -> Floats:
-        return aligned_rows(self.row_count, self.width)
 
     @property
     def unit_groups(self) -> list[Ints]:

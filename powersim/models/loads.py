@@ -4,11 +4,13 @@ import numpy as np
 
 from powersim.cases.case import Case
 from powersim.models.meters import Phasor, magnitude
-from powersim.models.signals import Signal, Value, maximum
+from powersim.models.signals import Signal, Value, maximum, minimum
 from powersim.support.arrays import Complexes
 
 POWER_KNEE = 0.7
 CURRENT_KNEE = 0.5
+# Also impedance above this: a fault behind a series capacitor can otherwise leave no solution.
+CEILING = 1.4
 
 
 def has_nonlinear_loads(case: Case) -> bool:
@@ -22,7 +24,8 @@ def excess_current(case: Case, voltage: Phasor, conductance: Signal, susceptance
     b: Value = 0.0
     for part, knee in ((1, CURRENT_KNEE), (2, POWER_KNEE)):
         if case.load_p[part] or case.load_q[part]:
-            ratio = maximum(vm.initial, knee) / maximum(vm, knee)
+            held = minimum(maximum(vm, knee), CEILING)
+            ratio = held.initial / held
             relief = 1.0 - (ratio if part == 1 else ratio * ratio)
             g, b = relief * case.load_p[part] + g, relief * case.load_q[part] + b
     g, b = conductance * g, susceptance * b

@@ -1,5 +1,6 @@
 """What the two commands share: tables, JSON and the handling of a user's mistake."""
 
+import gc
 import json
 import math
 import sys
@@ -34,11 +35,16 @@ def new_app(description: str) -> typer.Typer:
 
 def run_app(app: typer.Typer) -> None:
     """Run a command, ending a user's mistake with a short message and status 1."""
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
     try:
         with showing_progress():
             app()
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: this job does not fit in memory; make it smaller")
+    finally:
+        gc.freeze()  # collecting numba's objects on the way out takes a tenth of a second
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,0 +1,93 @@
+"""Fault runs of larger grids, beside ANDES: python -m benchmarks.grids DATA
+
+DATA holds andes/NAME/NAME.raw, NAME.dyr and fault.csv for ieee39 and wecc179, and cases/activsg2000.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import andes
+import numpy as np
+
+import powersim
+from benchmarks.timing import best_time, relative_rms, timed_command
+
+FAULTED_BUS = {"ieee39": 16, "wecc179": 75}
+ACCURACY = 0.002
+ANDES_STEPS = (1 / 30, 0.02, 0.01, 0.005, 0.002)
+STUDY = """
+case = "{raw}"
+dyr = "{dyr}"
+count = 1000
+[events.fault]
+time = [1, 2]
+duration = [0.05, 0.08]
+reactance = 0.01
+"""
+
+
+def andes_run(raw, dyr, bus, step, times):
+    """Seconds of integration alone, and the speeds."""
+    system = andes.load(str(raw), addfile=str(dyr), setup=False, no_output=True, default_config=True)
+    system.add("Fault", {"bus": bus, "tf": 1.0, "tc": 1.08, "xf": 0.01})
+    system.setup()
+    system.PFlow.run()
+    config = system.TDS.config
+    config.tf, config.tstep, config.no_tqdm, config.criteria = times[-1], step, 1, 0
+    system.TDS.init()
+    start = time.perf_counter()
+    system.TDS.run()
+    seconds = time.perf_counter() - start
+    speeds = system.dae.ts.x[:, system.GENROU.omega.a] - 1
+    return seconds, np.column_stack([np.interp(times, system.dae.ts.t, speed) for speed in speeds.T])
+
+
+def compare(folder, bus):
+    """Returns ANDES's seconds, at its longest step that is within ACCURACY of the 1 ms reference."""
+    raw, dyr = (folder / f"{folder.name}.{suffix}" for suffix in ("raw", "dyr"))
+    table = np.loadtxt(folder / "fault.csv", delimiter=",", skiprows=1)
+    times, reference = table[:, 0], table[:, 1:]
+    for step in ANDES_STEPS:
+        peer, speeds = andes_run(raw, dyr, bus, step, times)
+        if (peer_error := relative_rms(speeds, reference)) <= ACCURACY:
+            break
+
+    def run(case):
+        return powersim.simulate(case, [powersim.Fault(bus, 1.0, 1.08, 0.01)], rate=1 / times[1])
+
+    case = powersim.load_case(raw, dyr)
+    ours, whole = best_time(lambda: run(case)), best_time(lambda: run(powersim.load_case(raw, dyr)))
+    print(
+        f"{folder.name}: ANDES {peer:.2f} s at {step * 1e3:.0f} ms steps, error {peer_error:.3%}; "
+        f"powersim {ours * 1e3:.1f} ms, error {relative_rms(run(case).traces.values, reference):.3%}, "
+        f"{peer / ours:.0f} times; from the files {whole * 1e3:.1f} ms, {peer / whole:.0f} times"
+    )
+    return peer
+
+
+def main(data):
+    andes.config_logger(stream_level=50)
+    peers = {name: compare(data / "andes" / name, bus) for name, bus in FAULTED_BUS.items()}
+    with tempfile.TemporaryDirectory() as scratch:
+        study, wecc = Path(scratch) / "faults.toml", data / "andes/wecc179/wecc179"
+        study.write_text(STUDY.format(raw=wecc.with_suffix(".raw"), dyr=wecc.with_suffix(".dyr")))
+        seconds, memory = min(
+            timed_command("powersim", "generate", study, "-o", f"{scratch}/faults.h5") for _ in "12"
+        )
+        print(
+            f"1000 wecc179 faults: {seconds:.1f} s, {memory:.0f} MB, {1000 * peers['wecc179'] / seconds:.0f} times ANDES"
+        )
+
+        texas = data / "cases/activsg2000"
+        files = texas / "ACTIVSg2000.RAW", "--dyr", texas / "ACTIVSg2000_dynamics.dyr", "--skip-unknown"
+        words = "powersim", "simulate", *files, "--fault", "5015,1,1.08", "-o", f"{scratch}/texas.csv"
+        for state in ("first use", "warm"):
+            seconds, memory = timed_command(*words, env=os.environ | {"POWERSIM_CACHE": scratch})
+            print(f"activsg2000, 10 s with a fault, whole command, {state}: {seconds:.1f} s, {memory:.0f} MB")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
