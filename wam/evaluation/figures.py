@@ -35,7 +35,7 @@ def legend_above(figure: Figure) -> None:
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=5, frameon=False)
 
 
-def _short(name: str) -> str:
+def short(name: str) -> str:
     return literal(name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}")
 
 
@@ -44,7 +44,7 @@ def signals(t: Floats, names: Sequence[str], values: Floats) -> Figure:
     figure, axes = new_figure(min(len(names), MOST_PANELS), row_height=0.9)
     for panel, name, column in zip(axes[:, 0], names, values.T, strict=False):
         panel.plot(t, column, drawstyle="steps-post", linewidth=1)
-        panel.set_ylabel(_short(name))
+        panel.set_ylabel(short(name))
     axes[-1, 0].set_xlabel("time (s)")
     return figure
 
@@ -56,7 +56,7 @@ def tracking(t: Floats, names: Sequence[str], actual: Floats, predicted: Mapping
         panel.plot(t, actual[:, channel], color="0.75", linewidth=3, label="actual")
         for label, values in predicted.items():
             panel.plot(t, values[:, channel], linewidth=0.9, label=literal(label))
-        panel.set_ylabel(_short(names[channel]))
+        panel.set_ylabel(short(names[channel]))
     axes[-1, 0].set_xlabel("time (s)")
     legend_above(figure)
     return figure
@@ -82,7 +82,7 @@ def bars(names: Sequence[str], heights: Mapping[str, ArrayLike], ylabel: str) ->
     for k, (label, values) in enumerate(heights.items()):
         panel.bar(np.arange(len(names)) + (k + 0.5) * width - 0.4, values, width, label=literal(label))
     stride = 1 + len(names) // 40
-    labels = [_short(name) for name in names[::stride]]
+    labels = [short(name) for name in names[::stride]]
     panel.set_xticks(range(0, len(names), stride), labels, rotation=90 * (sum(map(len, labels)) > 70))
     panel.set(ylabel=literal(ylabel), axisbelow=True)
     panel.grid(False, axis="x")

@@ -10,11 +10,11 @@ from itertools import pairwise
 import numpy as np
 
 from powersim.support.arrays import Floats, Singles
-from wam.monitor.ridge import moments, product
+from wam.monitor.ridge import moments
 from wam.monitor.samples import Samples
 
-DIRECTIONS = 6
-_MOST_UNKNOWNS = 1500
+DIRECTIONS = 8
+_MOST_UNKNOWNS = 1600
 _STRETCHES_PER_DIRECTION = 6
 _SHORTEST, _LONGEST = 80, 2000
 _BURST = 2.5
@@ -58,20 +58,18 @@ def _alternate(grams: Floats, crosses: Floats, count: int) -> Floats:
 
 
 def fit_directions(
-    samples: Samples, design: Singles, changes: Floats, robust: Floats, energy: Floats
+    samples: Samples, design: Singles, errors: Floats, weights: Floats, energy: Floats
 ) -> Floats:
-    """L0 and the directions, as `[column, 1 + direction, horizon, target]`.
+    """L0 and the directions that explain `errors`, as `[column, 1 + direction, horizon, target]`.
 
-    With too few stretches to compare, or too many columns, there are no directions and L0 is `robust`.
+    With too few stretches to compare, or too many columns, there are no directions and L0 is zero.
     """
-    columns, live = len(robust), np.isfinite(changes).any(axis=0)
-    complete = np.isfinite(changes[:, live]).all(axis=1) & samples.training
-    weights = complete / np.maximum(energy / 1.5, 1.0) ** 3
+    columns, live, weights = design.shape[1], np.isfinite(errors).any(axis=0), weights * samples.training
     stretches = [(a, b) for a, b in _stretches(samples, energy) if weights[a:b].sum() > _SHORTEST / 2]
     count = min(DIRECTIONS, len(stretches) // _STRETCHES_PER_DIRECTION, _MOST_UNKNOWNS // columns - 1)
     if count < 2:
-        return robust[:, None]
-    errors = np.nan_to_num(changes[:, live] - product(design, robust[:, live]))
+        return np.zeros((columns, 1, *live.shape))
+    errors = np.nan_to_num(errors[:, live])
     size = np.sqrt(weights @ errors**2 / weights.sum()) + 1e-30
     errors /= size
     equations = [moments(design, errors, weights, np.arange(start, stop)) for start, stop in stretches]
@@ -85,5 +83,4 @@ def fit_directions(
     found = whitening @ _alternate(whitening.T @ grams @ whitening, whitening.T @ crosses, count) * size
     paths = np.zeros((columns, 1 + count, *live.shape))
     paths[:, :, live] = found.swapaxes(0, 1)
-    paths[:, 0] += robust
     return paths

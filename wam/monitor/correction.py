@@ -4,7 +4,6 @@ Step 1 finds the weights that all outputs share, by a swarm and then by gradient
 swarm of its own, which blends the network with the linear paths on the validation samples.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +13,7 @@ from powersim.support.arrays import Floats, Ints, Singles
 from powersim.support.progress import task
 from wam.monitor.adam import descend
 from wam.monitor.examples import Examples, collect
-from wam.monitor.refinement import HUBER, GatedNetwork, huber
+from wam.monitor.refinement import HUBER, GatedNetwork, huber, sampler
 from wam.monitor.samples import Samples
 from wam.monitor.settings import Settings
 from wam.monitor.weights import PATHS, SHORT_POLES, SHORT_SIGNALS, Correction, Filters, no_correction
@@ -70,22 +69,13 @@ class _Problem:
         return np.asarray(self.weights @ losses / self.weights.sum())
 
 
-def _sampler(weights: Floats, rng: np.random.Generator) -> Callable[[int], Ints]:
-    """Draws rows in proportion to their weights, from a table, since a search for each would be slow."""
-    table = np.repeat(np.arange(len(weights)), rng.multinomial(8 * len(weights), weights / weights.sum()))
-    return lambda count: table[rng.integers(len(table), size=count)]
-
-
 def _start(network: GatedNetwork, problem: _Problem, settings: Settings, rng: np.random.Generator) -> Singles:
     """Random weights, with A and B from the swarm."""
-    weights = rng.uniform(-1, 1, network.size).astype(np.float32) / np.float32(network.inputs**0.5)
-    A, gate, direct, B, C = network.split(weights)
-    direct[:], C[:] = 0.0, 0.0
-    if not network.gated:
-        gate[:], gate[:, -1] = 0.0, 1.0
+    weights = network.random_weights(rng)
+    A, _, _, B, _ = network.split(weights)
     if "swarm" in settings.without:
         return weights
-    rows = _sampler(problem.weights, rng)(_SWARM_EXAMPLES)
+    rows = sampler(problem.weights, rng)(_SWARM_EXAMPLES)
     shape = Architecture(network.inputs, network.hidden, network.outputs, network.recurrences)
     targets = np.where(problem.known[rows], np.clip(problem.y[rows], -HUBER, HUBER), np.nan)
     found = minimize(
@@ -121,7 +111,7 @@ def _refine(
     """The weights that validate best, and the steps and relative validation loss at each check."""
     chance = np.sqrt(training.weights)
     draw, shares = (
-        _sampler(chance, rng),
+        sampler(chance, rng),
         (training.known * (chance / chance.mean())[:, None]).astype(np.float32),
     )
 
@@ -175,12 +165,12 @@ def _blend(
 
 
 def train_correction(
-    samples: Samples, filters: Filters, settings: Settings, rng: np.random.Generator
+    samples: Samples, filters: Filters, changes: Floats, settings: Settings, rng: np.random.Generator
 ) -> Outcome:
     """The network, or the linear paths alone where it does not improve on them in validation."""
     horizons, targets = len(samples.horizons), samples.target_count
-    learned, checked = collect(samples, filters, _MOST_EXAMPLES, rng)
-    typical = _sampler(np.sqrt(learned.weights), rng)(1 + 20_000 // targets)
+    learned, checked = collect(samples, filters, changes, _MOST_EXAMPLES, rng)
+    typical = sampler(np.sqrt(learned.weights), rng)(1 + 20_000 // targets)
     squares = np.ma.masked_invalid(learned.errors[typical].astype(np.float64) ** 2)
     unit = np.sqrt(squares.mean(axis=(0, 1)).filled(1.0)) + 1e-12
     whitening = _whitening(learned.features[typical].reshape(-1, learned.features.shape[2]), horizons)
@@ -205,7 +195,7 @@ def train_correction(
     network = GatedNetwork(len(whitening), hidden, horizons, recurrences, "gate" not in settings.without)
     weights, curve = _start(network, training, settings, rng), np.zeros((0, 2))
     if "refinement" in settings.without:
-        _solve_readout(network, weights, training, _sampler(training.weights, rng)(50_000))
+        _solve_readout(network, weights, training, sampler(training.weights, rng)(50_000))
     else:
         steps = settings.steps or min(STEPS, 200 + 20 * len(training.x) // _BATCH)
         weights, curve = _refine(network, weights, training, validation, steps, rng)

@@ -29,12 +29,11 @@ class Examples:
 
 
 def collect(
-    samples: Samples, filters: Filters, most: int, rng: np.random.Generator
+    samples: Samples, filters: Filters, changes: Floats, most: int, rng: np.random.Generator
 ) -> tuple[Examples, Examples]:
     """Training and validation examples. Past `most` of them, calm samples are thinned and weigh more."""
     targets, horizons = samples.target_count, len(samples.horizons)
     share = most / (len(samples.values) * targets)
-    unit = np.where(filters.noise > 0, filters.noise, np.nan)
     blocks = []
     for span in samples.spans:
         runner = Runner(filters)
@@ -42,10 +41,10 @@ def collect(
             block = slice(start, min(start + _BLOCK, span.stop))
             rows = runner.run(samples.values[block], FEATURES)
             chance = np.minimum(share * np.maximum(rows[:, 0] ** 2 / 3, 1.0), 1.0)
-            kept = (rng.random(len(rows)) < chance) & np.isfinite(samples.changes[block]).any(axis=(1, 2))
+            kept = (rng.random(len(rows)) < chance) & np.isfinite(changes[block]).any(axis=(1, 2))
             size, end = rows[kept, :1, None], 1 + PATHS * horizons * targets
             paths = rows[kept, 1:end].reshape(-1, PATHS, horizons, targets).transpose(0, 3, 2, 1)
-            errors = (samples.changes[block][kept] / unit).swapaxes(1, 2) - paths[..., ROBUST]
+            errors = changes[block][kept].swapaxes(1, 2) - paths[..., ROBUST]
             blocks.append(
                 (
                     start + np.flatnonzero(kept),

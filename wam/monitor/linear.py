@@ -4,22 +4,25 @@ The agile path weighs all alike, so disturbances rule it and it follows them at 
 them down and filters the noise. The steady path ignores them and adapts to the operating point.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from powersim.support.arrays import Floats, Ints, Singles
 from wam.monitor.adaptation import fit_directions
+from wam.monitor.bends import fit_bends
+from wam.monitor.inputs import input_clock, without_later_inputs
 from wam.monitor.kernel import DESIGN
 from wam.monitor.ridge import fit_ridge, product
 from wam.monitor.runner import Runner
-from wam.monitor.samples import Samples, held
-from wam.monitor.settings import Settings
+from wam.monitor.samples import Samples
+from wam.monitor.settings import Part, Settings
 from wam.monitor.weights import PATHS, Filters, design_width
 
 POLES = (0.0, 0.0, 0.0, 0.0, 0.5, 0.5, 0.5, 0.8, 0.8, 0.8, 0.8, 0.8, 0.93, 0.93)
 MOST_CHANNELS, COMPONENTS = 64, 40
-_CLOCK_AGES, _CLOCK_SHARES = 128, (0.25, 0.5, 0.75)
+_REFINEMENTS: tuple[Part, ...] = ("hindsight", "bends", "adaptation")
 _REWEIGHTINGS = 3
 _LEAST_NOISE = 0.01  # of a target's RMS step, so that clean data has a unit too
 _ROWS_TO_REWEIGHT = 60_000
@@ -34,33 +37,12 @@ def _projection(samples: Samples) -> Floats:
     return np.ascontiguousarray(np.linalg.eigh(scaled.T @ scaled)[1][:, -COMPONENTS:].T)
 
 
-def _input_clock(samples: Samples) -> Floats:
-    """The share of its level that an input is expected to lose within part of the horizon, by its age.
-
-    Set points and test signals change on a clock, so the time since the last change says when one is due.
-    """
-    leads = sorted({max(round(share * samples.horizons[-1]), 1) for share in _CLOCK_SHARES})
-    inputs = slice(samples.target_count, None)
-    lost, energy = np.zeros((2, len(leads), _CLOCK_AGES))
-    for span in samples.spans:
-        values = held(samples.values[span][samples.training[span], inputs], samples.centre[inputs])
-        levels = np.nan_to_num((values - samples.centre[inputs]) * samples.gain[inputs])
-        rows = np.arange(len(levels))[:, None]
-        changed = np.diff(levels, axis=0, prepend=levels[:1]) != 0
-        ages = np.minimum(rows - np.maximum.accumulate(rows * changed), _CLOCK_AGES - 1)
-        for k, lead in enumerate(leads):
-            now, age = levels[:-lead], ages[:-lead].ravel()
-            lost[k] += np.bincount(age, (now * (now - levels[lead:])).ravel(), _CLOCK_AGES)
-            energy[k] += np.bincount(age, (now**2).ravel(), _CLOCK_AGES)
-    return np.asarray(lost / (energy + 1e-3 * energy.mean() + 1e-30))
-
-
 def _blank_filters(samples: Samples, settings: Settings) -> Filters:
     """Filters that predict no change, from which the design of the real ones is computed."""
     targets, channels = samples.target_count, len(samples.gain)
     projection = _projection(samples)
     clocked = channels <= MOST_CHANNELS and "input-clock" not in settings.without
-    clock = _input_clock(samples) if clocked else np.zeros((0, 1))
+    clock = input_clock(samples) if clocked else np.zeros((0, 1))
     rest = samples.centre.copy()
     starts = np.array([samples.values[span.start, :targets] for span in samples.spans])
     if len(starts) > 2:
@@ -75,6 +57,7 @@ def _blank_filters(samples: Samples, settings: Settings) -> Filters:
         projection=projection,
         poles=np.array(POLES),
         input_clock=clock,
+        bends=np.zeros((0, 2, width)),
         paths=np.zeros((width, PATHS, len(samples.horizons), targets)),
         noise=samples.scale[:targets].copy(),
         kinship=np.zeros((targets, targets)),
@@ -97,6 +80,15 @@ def _column_sets(filters: Filters) -> list[Ints]:
         for taps in (len(POLES), 9, 6, 3)
         for first in (0, memory)
     ]
+
+
+def _input_columns(filters: Filters) -> Ints:
+    """The columns of an unprojected design that depend on the inputs alone."""
+    channels, width = len(filters.gain), len(filters.paths)
+    memory, of_input = width - len(POLES) * channels, np.arange(channels) >= len(filters.noise)
+    return np.flatnonzero(
+        np.r_[True, of_input, [True] * (memory - 1 - channels), np.tile(of_input, len(POLES))]
+    )
 
 
 def _kinship(surprise: Floats) -> Floats:
@@ -138,7 +130,9 @@ class _Fitting:
         return np.concatenate(parts)
 
 
-def _fit_paths(samples: Samples, filters: Filters, adapt: bool) -> Filters:
+def _fit_paths(
+    samples: Samples, filters: Filters, without: Sequence[Part], rng: np.random.Generator
+) -> tuple[Filters, Floats]:
     targets = samples.target_count
     changes = samples.changes * samples.gain[:targets]
     changes[..., samples.gain[:targets] == 0] = np.nan
@@ -147,23 +141,45 @@ def _fit_paths(samples: Samples, filters: Filters, adapt: bool) -> Filters:
     agile = robust = fitting.fit(usable)
     thinned = np.arange(len(usable)) % (1 + len(usable) // _ROWS_TO_REWEIGHT) == 0
     for remaining in reversed(range(_REWEIGHTINGS)):
-        calm = usable / np.maximum(fitting.energy(fitting.surprise(robust)[0]) / 1.5, 1.0) ** 2
+        surprise, noise = fitting.surprise(robust)
+        calm = usable / np.maximum(fitting.energy(surprise) / 1.5, 1.0) ** 2
         robust = fitting.fit(calm * thinned, 1) if remaining else fitting.fit(calm)
     surprise, noise = fitting.surprise(robust)
     energy = fitting.energy(surprise)
-    steady = fit_directions(samples, fitting.design, changes, robust, energy) if adapt else robust[:, None]
+    errors = changes - product(fitting.design, robust.reshape(len(robust), -1)).reshape(changes.shape)
+    if "hindsight" not in without and len(filters.input_clock):
+        effect = without_later_inputs(samples, fitting.design[:, _input_columns(filters)], errors, calm)
+        errors -= effect
+        changes -= effect
+    steadiness = calm**1.5 * np.isfinite(errors[:, np.isfinite(errors).any(axis=0)]).all(axis=1)
+    bends, design = filters.bends, fitting.design
+    if "bends" not in without:
+        bends, design = fit_bends(samples, design, errors, steadiness, rng)
+    agile, robust = (np.pad(path, [(0, len(bends)), (0, 0), (0, 0)]) for path in (agile, robust))
+    steady = robust[:, None]
+    if "adaptation" not in without:
+        directions = fit_directions(samples, design, errors, steadiness, energy)
+        steady = np.concatenate([steady + directions[:, :1], directions[:, 1:]], axis=1)
     paths = np.concatenate([robust[:, None], agile[:, None], steady], axis=1) / noise
-    return filters._replace(
+    filters = filters._replace(
+        bends=bends,
         paths=np.ascontiguousarray(paths),
         noise=noise * samples.scale[:targets],
         kinship=_kinship(surprise[samples.training]),
     )
+    return filters, changes / noise
 
 
-def fit_filters(samples: Samples, settings: Settings, adapt: bool) -> Filters:
+def fit_filters(
+    samples: Samples, settings: Settings, in_full: bool, rng: np.random.Generator
+) -> tuple[Filters, Floats]:
+    """The filters, and the changes that are left to learn, in units of the noise.
+
+    Unless `in_full`, the paths are only good enough to bridge dropouts and raise alarms.
+    """
     filters = _blank_filters(samples, settings)
     live = samples.values[:, : samples.target_count][:, samples.gain[: samples.target_count] > 0]
     if np.isnan(live).any():
         # Learn from dropouts as they will be bridged in use, which takes a first set of paths.
-        filters = _fit_paths(samples, filters, adapt=False)
-    return _fit_paths(samples, filters, adapt)
+        filters = _fit_paths(samples, filters, _REFINEMENTS, rng)[0]
+    return _fit_paths(samples, filters, settings.without if in_full else _REFINEMENTS, rng)

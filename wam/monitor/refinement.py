@@ -1,10 +1,11 @@
 """The gated SRN in float32, and its gradient through the recurrences."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from powersim.support.arrays import Singles
+from powersim.support.arrays import Floats, Ints, Singles
 from wam.srn.network import unroll
 
 HUBER = 3.0
@@ -15,6 +16,12 @@ def huber(errors: Singles) -> Singles:
     """The square of small errors, growing only linearly past `HUBER`."""
     clipped = np.clip(errors, -HUBER, HUBER)
     return np.asarray(clipped * (2 * errors - clipped))
+
+
+def sampler(weights: Floats, rng: np.random.Generator) -> Callable[[int], Ints]:
+    """Draws rows in proportion to their weights, from a table, since a search for each would be slow."""
+    table = np.repeat(np.arange(len(weights)), rng.multinomial(8 * len(weights), weights / weights.sum()))
+    return lambda count: table[rng.integers(len(table), size=count)]
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,15 @@ class GatedNetwork:
         first, second = weights[:n].reshape(-1, self.inputs), weights[n:].reshape(-1, m)
         return first[:m], first[m : 2 * m], first[2 * m :], second[:m], second[m:]
 
+    def random_weights(self, rng: np.random.Generator) -> Singles:
+        """Weights whose output is zero."""
+        weights = (rng.uniform(-1, 1, self.size) / self.inputs**0.5).astype(np.float32)
+        _, gate, direct, _, C = self.split(weights)
+        direct[:], C[:] = 0.0, 0.0
+        if not self.gated:
+            gate[:], gate[:, -1] = 0.0, 1.0
+        return weights
+
     def _forward(self, weights: Singles, x: Singles) -> tuple[list[Singles], Singles, Singles, Singles]:
         A, gate, direct, B, C = self.split(weights)
         states, gates = unroll(x @ A.T, B, self.recurrences), x @ gate.T
@@ -48,7 +64,9 @@ class GatedNetwork:
 
     def passed(self, weights: Singles, x: Singles) -> Singles:
         """What C reads."""
-        return self._forward(weights, x)[2]
+        return np.concatenate(
+            [self._forward(weights, x[k : k + _BLOCK])[2] for k in range(0, len(x), _BLOCK)]
+        )
 
     def predict(self, weights: Singles, x: Singles) -> Singles:
         return np.concatenate(

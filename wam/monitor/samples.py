@@ -9,7 +9,7 @@ import numpy as np
 from powersim import Dataset, InputError
 from powersim.support.arrays import Bools, Floats, Ints
 from powersim.support.files import PathLike
-from wam.recordings.recording import Recording
+from wam.recordings import Recording, Recordings
 
 Data = PathLike | Recording | Dataset | Iterable[PathLike | Recording | Dataset]
 
@@ -108,6 +108,24 @@ class Samples:
         return np.divide(1.0, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
 
 
+def _share_of_signal(values: Floats, share: float) -> int:
+    """The row before which lies `share` of the rows that are not wholly masked."""
+    count = np.cumsum(np.isfinite(values).any(axis=1))
+    return int(np.searchsorted(count, share * count[-1], side="right"))
+
+
+def hold_out(recordings: Recordings, share: float) -> tuple[Recordings, Recordings]:
+    """Data to train on and data to test on: the last `share` of the recordings, or of a single one's signal."""
+    if not 0 < share < 1:
+        raise InputError(f"the share to hold out must be between 0 and 1, not {share}")
+    if len(recordings) > 1:
+        cut = min(max(round((1 - share) * len(recordings)), 1), len(recordings) - 1)
+        return recordings[:cut], recordings[cut:]
+    only = recordings[0]
+    cut = max(_share_of_signal(only.values, 1 - share), 1)
+    return Recordings([only.part(0, cut)]), Recordings([only.part(cut)])
+
+
 def _pieces(recording: Recording, room: int, rng: np.random.Generator) -> list[Recording]:
     """The recording, or stretches of it in order if it is longer than `room`."""
     if len(recording) <= room:
@@ -117,11 +135,10 @@ def _pieces(recording: Recording, room: int, rng: np.random.Generator) -> list[R
     return [recording.part(start, start + length) for start in starts.tolist()]
 
 
-def _split_in_time(pieces: list[Recording], gap: int) -> tuple[Bools, Bools]:
+def _split_in_time(pieces: list[Recording], targets: int, gap: int) -> tuple[Bools, Bools]:
     """The end of the signal validates, and no training target lies in it."""
-    present = np.concatenate([np.isfinite(piece.values).any(axis=1) for piece in pieces])
-    count, rows = np.cumsum(present), np.arange(len(present))
-    boundary = np.searchsorted(count, (1 - VALIDATION_SHARE_IN_TIME) * count[-1])
+    values = np.concatenate([piece.values[:, :targets] for piece in pieces])
+    boundary, rows = _share_of_signal(values, 1 - VALIDATION_SHARE_IN_TIME), np.arange(len(values))
     return rows < boundary - gap, rows >= boundary
 
 
@@ -145,7 +162,7 @@ def draw_samples(
             break
     pieces = [piece for group in drawn for piece in group]
     if len(drawn) == 1:
-        training, validation = _split_in_time(pieces, 2 * max(horizons))
+        training, validation = _split_in_time(pieces, len(targets), 2 * max(horizons))
     else:
         # The shortest come last, so that holding out whole records never takes most of the data.
         lengths = [sum(map(len, group)) for group in drawn]

@@ -13,7 +13,18 @@ MAX_STEPS = 10_000_000
 RecipeName = Literal["default", "paper"]
 ModelName = Literal["srn", "pnn"]
 ContextName = Literal["reset", "carry"]
-Part = Literal["swarm", "refinement", "network", "adaptation", "input-clock", "gate", "whitening", "blend"]
+Part = Literal[
+    "swarm",
+    "refinement",
+    "network",
+    "adaptation",
+    "bends",
+    "hindsight",
+    "input-clock",
+    "gate",
+    "whitening",
+    "blend",
+]
 
 
 @dataclass(frozen=True, kw_only=True)

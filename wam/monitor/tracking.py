@@ -9,6 +9,7 @@ from powersim.support.arrays import Floats
 from wam.monitor.compiler import inlined
 from wam.monitor.state import SEEN, SETTLED, State
 from wam.monitor.weights import ENERGY_POLES, PATHS, ROBUST, STEADY, Filters
+from wam.srn.sample import tanh
 
 SHORT_DROPOUT = 10
 _TRUST_IN_FORECAST = 25.0  # samples over which a missing target turns from its forecast to its neighbours
@@ -152,6 +153,13 @@ def _advance_design(filters: Filters, state: State) -> None:
             design[column] = filters.input_clock[row, age] * design[1 + channel]
             column += 1
     remember(design[column:], state.carry, components, filters.poles)
+    count, _, linear = filters.bends.shape
+    for bend in range(count):
+        drive = gate = 0.0
+        for k in range(linear):
+            drive += filters.bends[bend, 0, k] * design[k]
+            gate += filters.bends[bend, 1, k] * design[k]
+        design[linear + bend] = tanh(drive) * gate
 
 
 @inlined

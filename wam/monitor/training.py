@@ -85,9 +85,9 @@ def train(
         samples = draw_samples(recordings, targets, inputs, settings.horizons, room, rng)
         arx = tune_arx(samples)
         advance(1)
-        filters = fit_filters(samples, settings, kind == "default" and "adaptation" not in settings.without)
+        filters, changes = fit_filters(samples, settings, kind == "default", rng)
         advance(1)
-        outcome = train_correction(samples, filters, settings, rng) if kind == "default" else None
+        outcome = train_correction(samples, filters, changes, settings, rng) if kind == "default" else None
         monitor = Monitor(
             kind=kind,
             targets=targets,

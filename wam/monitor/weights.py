@@ -23,6 +23,7 @@ class Filters(NamedTuple):
     projection: Floats
     poles: Floats
     input_clock: Floats
+    bends: Floats
     paths: Floats
     noise: Floats
     kinship: Floats
@@ -57,7 +58,7 @@ def feature_count(horizons: int) -> int:
 
 
 def design_width(components: int, taps: int, clock_rows: int, inputs: int) -> int:
-    """The inputs of the linear paths: a constant, the levels, the inputs' expected changes and the memory."""
+    """The linear terms of the design: a constant, the levels, the inputs' expected changes and the memory."""
     return 1 + components + clock_rows * inputs + taps * components
 
 
@@ -83,7 +84,8 @@ def check_shapes(
         "projection": (components, channels),
         "poles": (len(filters.poles),),
         "input_clock": (clock_rows, max(ages, 1)),
-        "paths": (width, max(filters.paths.shape[1], PATHS), horizons, targets),
+        "bends": (len(filters.bends), 2, width),
+        "paths": (width + len(filters.bends), max(filters.paths.shape[1], PATHS), horizons, targets),
         "kinship": (targets, targets),
         "B": (units, units),
         "C": (horizons, units),

@@ -1,0 +1,55 @@
+"""`wam predict`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from powersim.support.errors import InputError
+from powersim.support.files import check_output
+from powersim.support.terminal import JsonOption, print_json
+from wam.cli.reading import with_read_options
+from wam.cli.shared import DataArgument, ModelArgument, show
+from wam.recordings.options import ReadOptions
+
+if TYPE_CHECKING:
+    from wam.monitor.prediction import Alarm
+
+
+def _announce(alarm: "Alarm") -> None:
+    print(f"alarm {alarm.t:.3f} s into the feed, nearest {alarm.nearest}", file=sys.stderr, flush=True)
+
+
+@with_read_options
+def predict(
+    model: ModelArgument,
+    data: DataArgument,
+    reading: ReadOptions,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", help="A CSV file, or a folder for several."),
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Predict, with intervals and alarms. With - as DATA, answer each row of standard input at once."""
+    import wam
+    from wam.evaluation.summary import alarm_table
+
+    if "-" in map(str, data):
+        if len(data) > 1 or str(output or "-") != "-" or json:
+            raise InputError("- answers in CSV on standard output, and takes no other DATA, -o or --json")
+        wam.predict_feed(wam.load_monitor(model), sys.stdin, sys.stdout, reading, _announce)
+        return
+    if output is None or str(output) == "-":
+        raise InputError(
+            "give a file or folder to write with -o, or - as DATA to use standard input and output"
+        )
+    if output.is_file():
+        check_output(output, model)
+    alarms = wam.predict(wam.load_monitor(model), data, output, reading)
+    if json:
+        print_json({"output": str(output), "alarms": [asdict(alarm) for alarm in alarms]})
+    else:
+        show([alarm_table(alarms)] if alarms else [], [f"Wrote {output}."])

@@ -1,0 +1,35 @@
+"""`wam run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from powersim.support.terminal import JsonOption, print_json
+from wam.cli.shared import records, show
+
+
+def run(
+    study: Annotated[str, typer.Argument(help="A built-in study's name, or a TOML file.")] = "kundur-prbs",
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")
+    ] = Path("wam-run"),
+    count: Annotated[
+        int | None, typer.Option(min=2, help="In place of the study's count. A third stay unseen.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**63 - 1, help="In place of the study's seed.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """The main job: generate, train, validate on unseen records and write a report."""
+    import wam
+    from wam.evaluation.summary import as_json
+
+    result = wam.run(study, output, count=count, seed=seed)
+    if json:
+        tables = dict(zip(("training_record", "unseen_records"), map(records, result.tables), strict=True))
+        default = as_json(result.evaluation)
+        print_json({"report": str(result.report), "verdicts": result.verdicts, **tables, "default": default})
+    else:
+        show(result.tables, [*result.verdicts, result.evaluation.monitor.summary, f"Report: {result.report}"])

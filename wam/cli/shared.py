@@ -1,0 +1,46 @@
+"""The arguments and the printing that the monitor's commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from powersim.support.terminal import print_table
+
+if TYPE_CHECKING:
+    from wam.evaluation.report import Table
+
+DataArgument = Annotated[
+    list[Path], typer.Argument(metavar="DATA...", help="An HDF5 dataset, or CSV files of one recording each.")
+]
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL.h5", help="A model made by wam train.")]
+HorizonOption = Annotated[int, typer.Option(min=1, metavar="SAMPLES", help="How far ahead to predict.")]
+TargetsOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="The channels to predict; may repeat.  [default: dw_*]"),
+]
+InputsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="GLOB", help="Further channels to predict from, or none.  [default: dvref_*, where present]"
+    ),
+]
+
+
+def channel_options(targets: list[str] | None, inputs: list[str] | None) -> dict[str, Any]:
+    """The fields of `Settings` for --targets and --inputs."""
+    named = None if inputs is None else [glob for glob in inputs if glob.casefold() not in ("", "none")]
+    return {"inputs": named} | ({"targets": targets} if targets else {})
+
+
+def show(tables: Iterable["Table"], lines: Iterable[str] = ()) -> None:
+    for table in tables:
+        print_table(table.title, table.header, table.rows)
+    for line in lines:
+        print(line)
+
+
+def records(table: "Table") -> list[dict[str, object]]:
+    """A table's rows for JSON."""
+    return [dict(zip(table.header, row, strict=True)) for row in table.rows]

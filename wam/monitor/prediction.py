@@ -1,0 +1,102 @@
+"""Predictions from files to files, and from a live feed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from powersim import InputError
+from powersim.support.arrays import Floats
+from powersim.support.files import PathLike, check_output
+from powersim.support.progress import task
+from wam.monitor.model import Monitor
+from wam.monitor.stream import Forecast
+from wam.recordings import ReadOptions, Recording, answer_rows, load_recordings, write_predictions
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """An alarm that began at the time `t` of a recording, nearest the target `nearest`."""
+
+    recording: str
+    t: float
+    nearest: str
+
+
+def alarms_in(monitor: Monitor, recording: Recording, forecast: Forecast) -> list[Alarm]:
+    onsets = np.flatnonzero(np.diff(forecast.alarm.astype(int), prepend=0) > 0)
+    nearest = forecast.nearest[onsets]
+    return [
+        Alarm(recording.name, float(t), monitor.targets[k])
+        for t, k in zip(recording.t[onsets], nearest, strict=True)
+    ]
+
+
+def _file_name(source: Path, recording: Recording) -> str:
+    scenario = recording.labels.get("scenario")
+    return source.name if scenario is None else f"{source.stem}-{scenario}.csv"
+
+
+def predict(
+    monitor: Monitor,
+    data: PathLike | Sequence[PathLike],
+    output: PathLike,
+    reading: ReadOptions | None = None,
+) -> list[Alarm]:
+    """Write a CSV row for each row of the data, and return the alarms.
+
+    With several recordings `output` is a folder, with a table's own file name or `DATASET-SCENARIO.csv`.
+    """
+    sources = [Path(path) for path in (data if isinstance(data, list | tuple) else [data])]  # type: ignore[list-item]
+    loaded = [load_recordings(source, monitor.read_options(reading), causal=True) for source in sources]
+    total, folder = sum(map(len, loaded)), Path(output)
+    if not total:
+        raise InputError("no data was given")
+    if total > 1 and folder.is_file():
+        raise InputError(f"{folder} is a file, but {total} recordings need a folder")
+    if total == 1 and folder.suffix.lower() in (".h5", ".hdf5"):
+        raise InputError(f"{folder}: predictions are written as CSV; give a name that ends in .csv")
+    # Everything that can be refused is, before the first file is written.
+    names: set[str] = set()
+    for source, recordings in zip(sources, loaded, strict=True):
+        monitor.conform(recordings[0])
+        name = _file_name(source, recordings[0])
+        if name.casefold() in names:
+            raise InputError(f"two inputs would both be written to {folder / name}; rename one")
+        names.add(name.casefold())
+        check_output(folder / name if total > 1 or folder.is_dir() else folder, *sources)
+    alarms = []
+    with task("Predicting", total) as advance:
+        for source, recordings in zip(sources, loaded, strict=True):
+            for recording in recordings:
+                path = folder / _file_name(source, recording) if folder.is_dir() else folder
+                forecast = monitor.predict(recording)
+                write_predictions(path, recording, monitor.horizon, monitor.columns, forecast.table)
+                alarms += alarms_in(monitor, recording, forecast)
+                advance(1)
+    return alarms
+
+
+def predict_feed(
+    monitor: Monitor,
+    feed: TextIO,
+    out: TextIO,
+    reading: ReadOptions | None = None,
+    on_alarm: Callable[[Alarm], object] | None = None,
+) -> None:
+    """Answer each CSV row of `feed` at once. An alarm's time counts from the feed's first row."""
+    stream, samples, raised = monitor.stream(), 0, False
+
+    def step(sample: Floats) -> Floats:
+        nonlocal samples, raised
+        forecast = stream.step(sample)
+        before, raised = raised, bool(forecast.alarm)
+        if raised and not before and on_alarm is not None:
+            on_alarm(Alarm("the feed", samples / monitor.rate, monitor.targets[int(forecast.nearest)]))
+        samples += 1
+        return forecast.table
+
+    options = monitor.read_options(reading)
+    answer_rows(feed, out, monitor.channels, monitor.rate, monitor.horizon, monitor.columns, step, options)
