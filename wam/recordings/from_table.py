@@ -11,9 +11,10 @@ from powersim.support.files import PathLike
 from powersim.support.tables.names import locate
 from powersim.support.tables.reader import Table, read_table
 from powersim.support.tables.times import Times, read_times
+from wam.parts import in_parts
 from wam.recordings import kernels
-from wam.recordings.grid import LONGEST_GAP, Grid, measure_rate, require_even
-from wam.recordings.masking import Flags, Screen, flags_in_hindsight, masked
+from wam.recordings.grid import LONGEST_GAP, Grid, UnevenSampling, measure_rate, require_even
+from wam.recordings.masking import VALUES_PER_THREAD, Flags, Screen, flags_in_hindsight, masked
 from wam.recordings.options import ReadOptions
 from wam.recordings.recording import RATE_TOLERANCE, Recording, Rows
 
@@ -31,13 +32,12 @@ def no_time_column(source: str) -> InputError:
 
 @dataclass(frozen=True)
 class Reading:
-    """A recording and how it was understood. `raw` and `flags` have a row for each of the `samples`."""
+    """A recording and how it was understood. `flags` has a row for each of the `samples`."""
 
     recording: Recording
     table: Table
     time_columns: tuple[int, ...]
     samples: Ints
-    raw: Floats
     flags: Flags
 
 
@@ -79,7 +79,11 @@ def _channels(table: Table, skip: tuple[int, ...]) -> tuple[list[int], Floats, d
         if column in skip:
             continue
         values, garbled = table.parse(column)
-        if np.isnan(values).all() and (table.frame[column].notna().any() or not table.headers[column]):
+        if (
+            np.isnan(values[0])
+            and np.isnan(values).all()
+            and (table.frame[column].notna().any() or not table.headers[column])
+        ):
             continue  # text, or what a trailing separator leaves
         if garbled is not None:
             faults[len(columns)] = str(table.complaint(column, garbled))
@@ -89,15 +93,23 @@ def _channels(table: Table, skip: tuple[int, ...]) -> tuple[list[int], Floats, d
         raise InputError(f"{table.source} has no column of numbers beside its time")
     values = np.empty((len(table), len(columns)))
     rows = max(64, 65536 // len(columns))  # blocks that stay in the cache while they are transposed
-    for start in range(0, len(table), rows):
-        values[start : start + rows] = np.array([x[start : start + rows] for x in series]).T
+
+    def fill(first: int, stop: int) -> None:
+        for start in range(first * rows, stop * rows, rows):
+            values[start : start + rows] = np.array([x[start : start + rows] for x in series]).T
+
+    in_parts(fill, -(-len(table) // rows), values.size // VALUES_PER_THREAD)
     return columns, values, faults
 
 
 def understand(path: PathLike, options: ReadOptions, causal: bool = False) -> Reading:
     """Read a table, place its rows on an even grid, and mask what is not signal."""
-    table, source = read_table(path, options), str(path)
-    times = read_times(table)
+    table = read_table(path, options)
+    return on_a_grid(table, read_times(table), options, causal)
+
+
+def on_a_grid(table: Table, times: Times | None, options: ReadOptions, causal: bool) -> Reading:
+    source = table.source
     if times is None:
         if options.rate is None:
             raise no_time_column(source)
@@ -114,23 +126,25 @@ def understand(path: PathLike, options: ReadOptions, causal: bool = False) -> Re
     sample, new = np.cumsum(np.minimum(steps, LONGEST_GAP + 1)) - 1, steps > 0
     count = int(sample[-1]) + 1
     if count > MOST_SAMPLES_PER_ROW * len(t) + 10 * LONGEST_GAP:
-        raise InputError(f"{source} is almost all gaps at {rate:.5g} samples/s; export it at a fixed step")
+        raise UnevenSampling(
+            f"{source} is almost all gaps at {rate:.5g} samples/s; export it at a fixed step"
+        )
     require_at_most(f"values (samples times channels) in {source}", count * len(table.names), MAX_VALUES)
-    columns, raw, faults = _channels(table, times.columns)
+    columns, values, faults = _channels(table, times.columns)
     channels = tuple(table.names[column] for column in columns)
-    raw[np.isnan(times.seconds)] = np.nan
-    if not np.array_equal(order[new], np.arange(len(raw))):
-        raw = raw[order[new]]
+    values[np.isnan(times.seconds)] = np.nan
+    if not np.array_equal(order[new], np.arange(len(values))):
+        values = values[order[new]]
 
     headers = tuple(table.headers[column] for column in columns)
     never_zero = [channels[k] for k in locate(channels, options.never_zero, source, headers)]
     if not options.mask:
-        flags = np.where(np.isfinite(raw), kernels.GOOD, kernels.MISSING).astype(np.uint8)
+        flags = np.where(np.isfinite(values), kernels.GOOD, kernels.MISSING).astype(np.uint8)
     elif causal:
-        flags = Screen(channels, never_zero).flags(raw)
+        flags = Screen(channels, never_zero).flags(values)
     else:
-        flags = flags_in_hindsight(raw, channels, never_zero)
-    values = np.where(masked(flags, causal), np.nan, raw) if flags.any() else raw
+        flags = flags_in_hindsight(values, channels, never_zero)
+    np.putmask(values, masked(flags, causal), np.nan)
     if count > len(values):
         values, present = np.full((count, len(channels)), np.nan), values
         values[sample[new]] = present
@@ -149,4 +163,4 @@ def understand(path: PathLike, options: ReadOptions, causal: bool = False) -> Re
         headers=headers,
         faults=faults,
     )
-    return Reading(recording, table, times.columns, sample[new], raw, flags)
+    return Reading(recording, table, times.columns, sample[new], flags)

@@ -14,6 +14,10 @@ MOST_JITTER = 0.24
 MOST_REPEATS = 0.25
 
 
+class UnevenSampling(InputError):
+    """The times lie on no grid."""
+
+
 class Grid:
     """Numbers rows by their sample period, from 0. A row that is not later than the last shares its slot."""
 
@@ -72,7 +76,7 @@ def require_even(t: Floats, slots: Ints, rate: float, source: str) -> None:
     steps = np.diff(slots)
     repeats = np.count_nonzero(steps == 0)
     if repeats > max(4, MOST_REPEATS * len(t)):
-        raise InputError(
+        raise UnevenSampling(
             f"{source}: {repeats:,} of {len(t):,} rows repeat the time of the row before, at {rate:.5g} "
             "samples/s. If the stamps are too coarse, give --time none and --rate. If the rows come from "
             "several devices, give each device its own columns. If the step varies, export at a fixed step"
@@ -80,7 +84,7 @@ def require_even(t: Floats, slots: Ints, rate: float, source: str) -> None:
     errors = (np.diff(t) * rate - steps)[(steps > 0) & (steps <= 5)]
     errors = errors[np.isfinite(errors)]
     if len(errors) > 20 and np.sqrt(np.mean(errors**2) / 2) > MOST_JITTER:
-        raise InputError(
+        raise UnevenSampling(
             f"{source} is not evenly sampled; export it at a fixed step, or give --time none and --rate "
             "if the rows are evenly spaced whatever their stamps say"
         )

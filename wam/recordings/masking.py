@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from powersim.support.arrays import Bools, Floats
 from powersim.support.tables.names import folded
+from wam.parts import in_parts
 from wam.recordings import kernels as k
 from wam.recordings.compiler import compiled
 
 Flags = NDArray[np.uint8]
 
+VALUES_PER_THREAD = 500_000
+
+# Zeros are looked for again in a channel that has one among these first rows.
+START = 2000
 _FREQUENCY = re.compile(r"freq|\bhz\b|\bf\d*\b")
 
 
@@ -42,7 +48,8 @@ class Screen:
         if block.ndim != 2 or block.shape[1] != len(self._states):
             raise ValueError(f"expected samples of {len(self._states)} channels, not shape {block.shape}")
         flags = np.empty(block.shape, np.uint8)
-        self._screen(np.require(block, np.float64, ["C", "W"]), self._states, flags)
+        screen = partial(self._screen, np.require(block, np.float64, ["C", "W"]), self._states, flags)
+        in_parts(screen, block.shape[1], block.size // VALUES_PER_THREAD)
         return flags
 
     def apply(self, block: Floats) -> Floats:
@@ -57,7 +64,7 @@ def masked(flags: Flags, causal: bool) -> Bools:
 def flags_in_hindsight(values: Floats, channels: Sequence[str], never_zero: Collection[str]) -> Flags:
     """Flags for a whole recording, which also shows that zeros at a channel's start were dropouts."""
     flags = Screen(channels, never_zero).flags(values)
-    for column in np.flatnonzero(((values == 0) & (flags != k.DROPOUT)).any(axis=0)).tolist():
+    for column in np.flatnonzero((values[:START] == 0).any(axis=0)).tolist():
         x = values[:, [column]]
         levels = x[np.isfinite(x) & (x != 0)]
         if len(np.unique(levels[:: len(levels) // 1000 + 1])) > k.CHANGES_TO_JUDGE:

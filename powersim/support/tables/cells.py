@@ -64,7 +64,7 @@ def decimal_mark(cells: Iterable[str], separator: str, source: str) -> str | Non
     """The decimal mark that the cells show, or None where they show none."""
     only: dict[str, str] = {}
     either: dict[str, str] = {}
-    for cell in map(_tidy, cells):
+    for cell in map(_tidy, dict.fromkeys(cells)):
         marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(cell)]
         if len(marks) == 1:
             only.setdefault(marks[0], cell)

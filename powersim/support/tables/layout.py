@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TextIO
 
 from powersim.support.errors import InputError, require_at_most
@@ -15,7 +16,7 @@ from powersim.support.tables.options import SEPARATOR_NAMES, TableOptions
 MAX_COLUMNS = 50_000
 MAX_LINE_LENGTH = 5_000_000
 HEAD_LINES = 500
-SAMPLED_CELLS = 4000
+SAMPLED_CHARACTERS = 6000
 MARKS = "\t;|,"
 VALUES = (Kind.NUMBER, Kind.STAMP)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
@@ -121,6 +122,17 @@ def _starts_data(cells: Sequence[str], columns: Sequence[int], below_header: boo
     return not labelled and values >= texts and (values > 0 or _all_nan(cells))
 
 
+def _is_numbered_header(cells: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Names that are numbers: 0, 1, 2 and so on, or times in order beside a label that no row repeats."""
+    if len(cells) > 4 and list(cells) == [str(k) for k in range(len(cells))]:
+        return len(body) > 1
+    numbers = [float(cell.replace(",", ".")) for cell in cells if re.fullmatch(r"-?\d+([.,]\d+)?", cell)]
+    labels = {cell for cell in cells if kind_of(cell) is Kind.TEXT}
+    unrepeated = labels - {cell.strip() for row in body for cell in row}
+    steps = {(a < b) - (a > b) for a, b in pairwise(numbers)}
+    return len(numbers) > 2 and bool(unrepeated) and steps in ({1}, {-1})
+
+
 def _header_rows(above: list[list[str]], width: int) -> list[list[str]]:
     """The rows next above the data, up to a blank line or a title."""
     rows: list[list[str]] = []
@@ -141,7 +153,7 @@ def find_layout(lines: Sequence[str], source: str, options: TableOptions) -> Lay
             f"{source} has no rows of numbers" if any(map(str.strip, lines)) else f"{source} is empty"
         )
     require_at_most(f"columns in {source}", max(map(filled[-1].count, MARKS)), MAX_COLUMNS)
-    body_lines = filled[len(filled) // 2 :][-max(3, min(40, SAMPLED_CELLS * 8 // len(filled[-1]))) :]
+    body_lines = filled[len(filled) // 2 :][-max(3, min(40, SAMPLED_CHARACTERS // len(filled[-1]))) :]
     separator = SEPARATOR_NAMES.get(options.separator or "", options.separator) or _separator(body_lines)
     return layout_of(lines, body_lines, separator, source, options)
 
@@ -168,7 +180,10 @@ def layout_of(
         cells = [cell.strip() for cell in split(line, separator)]
         if separator == " " and cells[:1] == ["#"]:
             cells = ["#" + "".join(cells[1:2]), *cells[2:]]
-        if _starts_data(cells, columns, any(not _is_title(row, width) for row in above[-5:])):
+        below_header = any(not _is_title(row, width) for row in above[-5:])
+        if _starts_data(cells, columns, below_header) and (
+            below_header or not _is_numbered_header(cells, body)
+        ):
             break
         above.append(cells)
     else:

@@ -113,13 +113,18 @@ def _below_header(file: TextIO, layout: Layout) -> TextIO:
     return file
 
 
-def _parse(file: TextIO, layout: Layout) -> pd.DataFrame:
+def _parse(source: TextIO | Path, layout: Layout, encoding: str) -> pd.DataFrame:
     """One row for each line, and a spare column for a trailing separator."""
+    skipped = layout.skip if isinstance(source, Path) else 0
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             frame = pd.read_csv(
-                file,
+                source,
+                skiprows=skipped,
+                encoding=encoding if isinstance(source, Path) else None,
+                encoding_errors="replace",
+                compression=None,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 decimal=layout.decimal or ".",
                 header=None,
@@ -129,7 +134,7 @@ def _parse(file: TextIO, layout: Layout) -> pd.DataFrame:
             )
     except pd.errors.ParserError as error:
         if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
-            raise layout.wrong_width(layout.skip + int(found[1]), int(found[2])) from error
+            raise layout.wrong_width(layout.skip - skipped + int(found[1]), int(found[2])) from error
         raise InputError(f"{layout.source} cannot be read as a table: {error}") from error
     surplus = frame[len(layout.names)].notna().to_numpy()
     if surplus.any():
@@ -168,8 +173,14 @@ def read_table(path: PathLike, options: TableOptions | None = None) -> Table:
     """A CSV-like file's named columns, without its titles, empty rows and totals."""
     options = options or TableOptions()
     with _opened(Path(path), options.encoding) as file:
-        layout = find_layout(_head(file, str(path)), str(path), options)
-        frame = _parse(_below_header(file, layout), layout)
+        head = _head(file, str(path))
+        layout = find_layout(head, str(path), options)
+        # Given a path, pandas can read on several threads, but then it counts the lines to skip itself.
+        plain = file.newlines in ("\n", "\r\n") and not any(
+            line.count('"') % 2 for line in head[: layout.skip]
+        )
+        source = Path(path) if plain and Path(path).is_file() else _below_header(file, layout)
+        frame = _parse(source, layout, options.encoding)
         table = Table(layout, options, frame, layout.skip + 1 + np.arange(len(frame)))
         keep = _data_rows(file, table)
     if not keep.any():

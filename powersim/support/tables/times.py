@@ -129,6 +129,22 @@ def _iso_times(cells: "pd.Series[str]", columns: tuple[int, ...]) -> Times | Non
     return Times(seconds, columns, first.to_pydatetime(warn=False))
 
 
+def _by_the_minute(table: Table, clock: Clock) -> Floats | None:
+    """Stamps that all end in seconds, with each minute read once. None where they need reading one by one."""
+    cells = np.array(table.frame[clock.columns[-1]].to_numpy(object), dtype=str)
+    if len(clock.columns) > 1 or (np.strings.count(cells, ":") != 2).any():
+        return None
+    minutes, _, tails = np.char.rpartition(cells, ":").T
+    try:
+        seconds = np.array([float(tail.replace(",", ".")) for tail in tails.tolist()])
+    except ValueError:
+        return None
+    starts = np.flatnonzero(np.r_[True, minutes[1:] != minutes[:-1]])
+    read = np.array([clock.read_stamp([str(cells[row])], table.lines[row]) for row in starts])
+    seconds += np.repeat(read - seconds[starts], np.diff(starts, append=len(cells)))
+    return seconds.round(9)
+
+
 def read_times(table: Table) -> Times | None:
     """The rows' times, or None if the table has no time column."""
     columns = time_columns(table.layout, table.options)
@@ -139,8 +155,9 @@ def read_times(table: Table) -> Times | None:
         iso = len(columns) == 1 and _ISO_DATE.match(table.layout.first_cells[columns[0]])
         if iso and (times := _iso_times(table.frame[columns[0]], columns)):
             return times
-        rows = zip(zip(*map(table.cells, columns), strict=True), table.lines.tolist(), strict=True)
-        seconds = np.array([clock.read_stamp(cells, line) for cells, line in rows])
+        if (seconds := _by_the_minute(table, clock)) is None:
+            rows = zip(zip(*map(table.cells, columns), strict=True), table.lines.tolist(), strict=True)
+            seconds = np.array([clock.read_stamp(cells, line) for cells, line in rows])
         return Times(seconds, columns, clock.stamps.origin)
     numbers = table.numbers(columns)[:, 0]
     known = numbers[np.isfinite(numbers)]

@@ -1,0 +1,7 @@
+from .estimators import PNNClassifier as PNNClassifier
+from .estimators import PNNRegressor as PNNRegressor
+from .estimators import load_pnn as load_pnn
+from .functions import Mixtures as Mixtures
+from .network import Network as Network
+from .settings import Settings as Settings
+from .tables import TableModel as TableModel

@@ -1,0 +1,157 @@
+"""A whole swarm's squared error, in float32 lanes.
+
+A particle is equation (4): k, m, then a, u and log sigma as `[neuron, channel, component]` with room for the
+largest k and m, then the thresholds, the readout `[output, neuron]` and the outputs' bias.
+"""
+
+from powersim.support.arrays import Floats, Singles
+from wam.pnn.functions import GAUSSIAN_PEAK
+from wam.srn.batch import TILE, layer, tanh
+from wam.srn.compiler import Lanes, accumulate, at_least, fetch, inlined, residual, store
+
+# The largest m and k, the counts of channels, times and outputs, and whether the neurons use tanh.
+Sizes = tuple[int, int, int, int, int, int]
+
+
+@inlined
+def _decay(z: Lanes) -> Lanes:
+    """exp(z) for z <= 0, within 1e-6: the 16th power of a Taylor series."""
+    z = at_least(z, -24.0) * (-1 / 16)
+    y = (((((z * (1 / 720) + 1 / 120) * z + 1 / 24) * z + 1 / 6) * z + 0.5) * z + 1.0) * z + 1.0
+    y = y * y
+    y = y * y
+    y = y * y
+    return (z * 0.0 + 1.0) / (y * y)
+
+
+@inlined
+def _sharpen(particle: Floats, start: int, count: int, rows: Singles, flat: Singles, zero: Lanes) -> None:
+    """1 / sigma for every component, into `rows`, of which `flat` is another view. Sigma is at most 1."""
+    for index in range(count):
+        flat[index] = particle[start + index]
+    for row in range(-(-count // rows.shape[1])):
+        store(rows, row, (zero + 1.0) / _decay(fetch(rows, row, zero)))
+
+
+@inlined
+def offsets(sizes: Sizes) -> tuple[int, int, int, int]:
+    """Where a tanh network's thresholds, readout and bias start after its weights, and where it ends."""
+    room, _, channels, times, outputs, _ = sizes
+    readout = room * channels * times + room
+    return readout - room, readout, readout + outputs * room, readout + outputs * room + outputs
+
+
+@inlined
+def expand(
+    particles: Floats,
+    sizes: Sizes,
+    t: Singles,
+    q: Singles,
+    rows: Singles,
+    flat: Singles,
+    dense: Singles,
+    zero: Lanes,
+) -> None:
+    """Each particle as a plain network over the samples, into `dense`, which starts as zeros.
+
+    The lanes hold times. Linear neurons are summed into one per output, and all their biases come last.
+    """
+    room, order, channels, times, outputs, squash = sizes
+    count, inputs, width = room * channels * order, channels * times, t.shape[1]
+    thresholds = 2 + 3 * count
+    readout, sampled = thresholds + room, len(rows) - len(t)
+    at_thresholds, at_readout, at_bias, size = offsets(sizes)
+    for p in range(len(particles)):
+        particle, out = particles[p], dense[p * (size if squash else outputs * inputs) :]
+        k, m = int(particle[0] + 0.5), int(particle[1] + 0.5)
+        _sharpen(particle, 2 + 2 * count, m * channels * order, rows, flat, zero)
+        for output in range(outputs):
+            gains, bias = particle[readout + output * room :], particle[readout + outputs * room + output]
+            if squash:
+                out[at_bias + output] = bias
+                for j in range(m):
+                    out[at_thresholds + j], out[at_readout + output * m + j] = (
+                        -particle[thresholds + j],
+                        gains[j],
+                    )
+            else:
+                for j in range(m):
+                    bias -= gains[j] * particle[thresholds + j]
+                dense[len(particles) * outputs * inputs + p * outputs + output] = bias
+        for j in range(m):
+            for i in range(channels):
+                first = (j * channels + i) * order
+                for block in range(len(t)):
+                    w = zero
+                    for at in range(first, first + k):
+                        z = (fetch(t, block, zero) + -particle[2 + count + at]) * flat[at]
+                        w = w + _decay(z * z * -0.5) * (GAUSSIAN_PEAK * particle[2 + at] * flat[at])
+                    store(rows, sampled + block, w * fetch(q, block, zero))
+                values = flat[sampled * width :]
+                if squash:
+                    target = out[j * inputs + i * times :]
+                    for s in range(times):
+                        target[s] = values[s]
+                else:
+                    for output in range(outputs):
+                        gain, target = (
+                            particle[readout + output * room + j],
+                            out[output * inputs + i * times :],
+                        )
+                        for s in range(times):
+                            target[s] += gain * values[s]
+
+
+@inlined
+def _squared_error(z: Singles, first: int, y: Singles, classify: bool, zero: Lanes) -> Lanes:
+    """Summed over the outputs, which start at row `first` of z."""
+    total = zero
+    for output in range(len(y)):
+        answer = fetch(z, first + output, zero)
+        error = residual(tanh(answer * 0.5) * 0.5 + 0.5 if classify else answer, fetch(y, output, zero))
+        total = total + error * error
+    return total
+
+
+@inlined
+def score(
+    particles: Floats,
+    sizes: Sizes,
+    dense: Singles,
+    x: Singles,
+    y: Singles,
+    classify: bool,
+    work: Singles,
+    totals: Floats,
+    zero: Lanes,
+) -> None:
+    """`x[block, input, sample]` and `y[block, output, sample]` -> `totals[particle, lane]`."""
+    _, _, channels, times, outputs, squash = sizes
+    inputs, hidden, z = channels * times, work[0], work[1]
+    thresholds, readout, bias, size = offsets(sizes)
+    for block in range(len(x)):
+        if squash:
+            for p in range(len(particles)):
+                weights, m = dense[p * size :], int(particles[p, 1] + 0.5)
+                layer(weights, 0, m, inputs, x[block], weights, thresholds, hidden, True, zero)
+                layer(weights, readout, outputs, m, hidden, weights, bias, z, False, zero)
+                accumulate(totals, p, _squared_error(z, 0, y[block], classify, zero))
+        else:
+            # The linear networks of several particles make one matrix, so that they share each load of x.
+            biases = len(particles) * outputs * inputs
+            for first in range(0, len(particles), TILE):
+                count, row = min(TILE, len(particles) - first), first * outputs
+                layer(
+                    dense,
+                    row * inputs,
+                    count * outputs,
+                    inputs,
+                    x[block],
+                    dense,
+                    biases + row,
+                    z,
+                    False,
+                    zero,
+                )
+                for p in range(count):
+                    accumulate(totals, first + p, _squared_error(z, p * outputs, y[block], classify, zero))

@@ -1,0 +1,124 @@
+"""A trained process neural network."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import h5py
+import numpy as np
+
+from powersim.support.arrays import Floats
+from wam.pnn.functions import Mixtures, quadrature
+
+BLOCK = 8192
+
+
+def logistic(z: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(z / 2)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Inputs to unit size. With a `knee` above 0, x first becomes asinh((x - pivot) / knee)."""
+
+    pivot: Floats
+    knee: Floats
+    centre: Floats
+    scale: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        if self.knee.all():
+            x = np.arcsinh((x - self.pivot) / self.knee)
+        return (x - self.centre) / self.scale
+
+    @classmethod
+    def of(cls, x: Floats, by_time: bool, compress: bool) -> Self:
+        """One scale for each channel, or for each of its times too."""
+        pivot, knee = np.zeros((2, *x.shape[1:]))
+        if compress:
+            some = x[:: len(x) // 20_000 + 1]
+            pivot = np.median(some, axis=0)
+            # A tenth of the usual departure, so that in sparse counts "none" stands apart from "a few".
+            departures = np.where(some == pivot, np.nan, np.abs(some - pivot))
+            departures[0, np.isnan(departures).all(axis=0)] = 1.0
+            knee = np.nanmedian(departures, axis=0) / 10
+            x = np.arcsinh((x - pivot) / knee)
+        axes = (0,) if by_time else (0, 2)
+        centre, scale = (
+            np.broadcast_to(f(x, axes, keepdims=True)[0], pivot.shape) for f in (np.mean, np.std)
+        )
+        return cls(pivot, knee, centre, np.where(scale > 1e-12 * np.abs(centre), scale, 1.0))
+
+
+@dataclass(frozen=True)
+class Layers:
+    """h = f(sum_i integral w_ji(t) x_i(t) dt - thresholds), and the output is readout h + bias.
+
+    `weights[neuron, channel, time]` holds w at the sample times. PSO-LM also has them as `mixtures`.
+    """
+
+    weights: Floats
+    thresholds: Floats
+    readout: Floats
+    bias: Floats
+    mixtures: Mixtures | None = None
+
+    def __call__(self, x: Floats, t: Floats, squash: bool) -> Floats:
+        flat = x.reshape(len(x), x.shape[1] * x.shape[2])
+        hidden = flat @ (self.weights * quadrature(t)).reshape(-1, flat.shape[1]).T - self.thresholds
+        outputs: Floats = (np.tanh(hidden) if squash else hidden) @ self.readout.T + self.bias
+        return outputs
+
+
+@dataclass(frozen=True)
+class Network:
+    """Scaled inputs at the times `t` go through `layers` and, in parallel, through one linear process neuron
+    for each output, whose weight functions are `direct[output, channel, time]`."""
+
+    t: Floats
+    scaling: Scaling
+    layers: Layers
+    direct: Floats
+    squash: bool
+
+    def __call__(self, x: Floats) -> Floats:
+        """`x[sample, channel, time]` -> `[sample, output]`, before any logistic function."""
+        outputs = np.empty((len(x), len(self.direct)))
+        direct = (self.direct * quadrature(self.t)).reshape(len(self.direct), -1).T
+        for start in range(0, len(x), BLOCK):
+            scaled = self.scaling(x[start : start + BLOCK])
+            linear = scaled.reshape(len(scaled), -1) @ direct
+            outputs[start : start + BLOCK] = linear + self.layers(scaled, self.t, self.squash)
+        return outputs
+
+    def response(self) -> Floats:
+        """The whole network's weight function `[output, channel, time]` near the mean input.
+
+        It is in the inputs' own units, or in their compressed units where the scaling has a knee.
+        """
+        layers = self.layers
+        slopes = 1 - np.tanh(layers.thresholds) ** 2 if self.squash else 1.0
+        total: Floats = self.direct + np.einsum("oj,jis->ois", layers.readout * slopes, layers.weights)
+        return total / self.scaling.scale
+
+    def save(self, group: h5py.Group) -> None:
+        group.attrs["activation"] = "tanh" if self.squash else "linear"
+        for part in (self, self.scaling, self.layers, *filter(None, [self.layers.mixtures])):
+            for field in fields(part):  # type: ignore[arg-type]
+                if isinstance(values := getattr(part, field.name), np.ndarray):
+                    group.create_dataset(field.name, data=values, fletcher32=values.size > 0)
+
+    @classmethod
+    def load(cls, group: h5py.Group) -> Self:
+        def arrays(*names: str) -> list[Floats]:
+            return [np.asarray(group[name][()], np.float64) for name in names]
+
+        mixtures = Mixtures(*arrays("coefficients", "means", "widths")) if "means" in group else None
+        weights, thresholds, readout, bias, t, direct = arrays(
+            "weights", "thresholds", "readout", "bias", "t", "direct"
+        )
+        scaling = Scaling(*arrays("pivot", "knee", "centre", "scale"))
+        layers = Layers(weights, thresholds, readout, bias, mixtures)
+        network = cls(t, scaling, layers, direct, group.attrs["activation"] == "tanh")
+        if not np.isfinite(network(np.zeros((1, *direct.shape[1:])))).all():
+            raise ValueError("its weights are not finite")
+        return network

@@ -1,0 +1,117 @@
+"""A table as samples for a process network: one for each row, or a window over a time series."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from powersim import InputError
+from powersim.support.arrays import Bools, Floats
+from powersim.support.errors import require_at_most
+from powersim.support.tables.cells import Kind, kind_of, parse_number
+from powersim.support.tables.names import listing, locate, match
+from powersim.support.tables.reader import Table
+from powersim.support.tables.times import Times, read_times, time_columns
+from wam.monitor.samples import held
+from wam.pnn.settings import MAX_VALUES
+from wam.recordings.options import ReadOptions
+from wam.recordings.recording import Recording, Rows
+
+
+@dataclass(frozen=True)
+class Samples:
+    """`x[sample, channel, time]`. `whole` marks the samples with no value missing.
+
+    A time series has its `series`, whose samples the windows end at, and `next`, its target's next values.
+    """
+
+    x: Floats
+    whole: Bools
+    times: Floats | None = None
+    series: Recording | None = None
+    next: Floats | None = None
+
+
+def choose_inputs(table: Table, target: int, globs: Sequence[str], series: bool) -> tuple[str, ...]:
+    """The columns of numbers that match, in the table's order. "1-48" is a range of columns.
+
+    A time series always has its target's past as the first input, and a table of samples never has it.
+    """
+    chosen: set[int] = set()
+    for glob in globs or ["*"]:
+        found = match(table.names, glob, table.headers)
+        if not found and (span := re.fullmatch(r"(\d+)[-:](\d+)", glob)):
+            found = list(range(len(table.names))[max(int(span[1]) - 1, 0) : int(span[2])])
+        if not found:
+            raise InputError(f"no column of {table.source} matches '{glob}'; it has {listing(table.names)}")
+        chosen.update(found)
+    time = time_columns(table.layout, table.options) if series else ()
+    if target in time:
+        raise InputError(f"'{table.names[target]}' is the time of {table.source}; choose another --target")
+    columns = [k for k in sorted(chosen - {target, *time}) if np.isfinite(table.parse(k)[0]).any()]
+    if not (columns or series):
+        raise InputError(f"{table.source} has no column of numbers beside the target")
+    return tuple(table.names[k] for k in ([target, *columns] if series else columns))
+
+
+def times_in_names(names: Sequence[str]) -> Floats | None:
+    """Columns headed by rising numbers, such as 0, 0.1 and 0.5, were sampled at those times."""
+    times = np.array([parse_number(name.replace(",", "."), ".") for name in names], dtype=np.float64)
+    return times if np.isfinite(times).all() and (np.diff(times) > 0).all() else None
+
+
+def labels(table: Table, column: int) -> tuple[NDArray[Any], Bools]:
+    """A target column as numbers if it holds any, or else as text, and which rows have a value."""
+    values, garbled = table.parse(column)
+    if np.isfinite(values).any() and garbled is None and np.isfinite(values).mean() > 0.5:
+        return values, np.isfinite(values)
+    cells = table.cells(column)
+    kinds = {cell: kind_of(cell) for cell in set(cells)}
+    if garbled is not None and 2 * sum(kind is Kind.NUMBER for kind in kinds.values()) > len(kinds):
+        raise table.complaint(column, garbled)
+    if set(kinds.values()) <= {Kind.NUMBER, Kind.EMPTY, Kind.MISSING}:
+        return values, np.isfinite(values)
+    return np.array(cells), np.array([bool(cell) for cell in cells])
+
+
+def rows_as_samples(table: Table, inputs: Sequence[str]) -> Samples:
+    x = table.numbers(locate(table.names, inputs, table.source, table.headers))
+    return Samples(x[:, None], np.asarray(np.isfinite(x).all(axis=1)), times_in_names(inputs))
+
+
+def _uneven_series(table: Table, times: Times, inputs: Sequence[str]) -> Recording:
+    """The rows as they are, at their mean rate."""
+    t = times.seconds
+    if (stalled := np.flatnonzero(~(np.diff(t) > 0))).size:
+        raise InputError(f"{table.source}, line {table.lines[stalled[0] + 1]}: the time does not rise")
+    values = table.numbers(locate(table.names, inputs, table.source, table.headers))
+    rows = Rows(t, np.arange(len(t)), times.origin)
+    return Recording(table.source, (len(t) - 1) / np.ptp(t), t, tuple(inputs), values, rows=rows)
+
+
+def windows_as_samples(
+    table: Table, inputs: Sequence[str], window: int, options: ReadOptions, causal: bool
+) -> Samples:
+    """A window ending at each sample. A missing value is held over from before, if there was one."""
+    from wam.recordings.from_table import on_a_grid  # the compiler is slow to import
+    from wam.recordings.grid import UnevenSampling
+
+    times, own_times = read_times(table), None
+    try:
+        options = options if times or options.rate else replace(options, rate=1.0)
+        series = on_a_grid(table, times, options, causal).recording.select(inputs)
+    except UnevenSampling:
+        assert times is not None
+        series = _uneven_series(table, times, inputs)
+        earlier = series.t[0] + np.arange(1 - window, 0) / series.rate
+        own_times = sliding_window_view(np.concatenate([earlier, series.t]), window)
+    require_at_most("input values", series.values.size * window, MAX_VALUES)
+    values = held(series.values, np.full(len(inputs), np.nan))
+    x = sliding_window_view(np.pad(values, ((window - 1, 0), (0, 0)), mode="edge"), window, axis=0)
+    present = np.pad(np.isfinite(series.values).all(axis=1), (window - 1, 0))
+    whole = np.asarray(sliding_window_view(present, window).all(axis=1))
+    return Samples(x, whole, own_times, series, np.append(series.values[1:, 0], np.nan))
