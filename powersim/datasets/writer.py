@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import tempfile
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,27 @@ def _require_space(path: Path, example: Block, count: int) -> None:
             f"{path} needs {needed / 1e9:,.2f} GB more, but its disk has {free / 1e9:,.2f} GB free; "
             "lower --count, record less, or write elsewhere"
         )
+    with tempfile.TemporaryFile(dir=path.parent) as probe, _naming(path):
+        probe.truncate(needed)  # some file systems limit a file's size
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"cannot write {path}: {cause}. Make room, and the same command goes on") from error
+
+
+def _unbuffered(path: Path, create: bool = False) -> h5py.File:
+    """A write that fails in HDF5's own buffer would crash the program when the file closes."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(0)
+    # The earliest layout has no "in use" mark that would outlive a kill.
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    opener, mode = (h5py.h5f.create, h5py.h5f.ACC_EXCL) if create else (h5py.h5f.open, h5py.h5f.ACC_RDWR)
+    return h5py.File(opener(os.fsencode(path), mode, fapl=access))
 
 
 class ResumableWriter:
@@ -42,7 +66,7 @@ class ResumableWriter:
 
     def _reopen(self) -> h5py.File | None:
         try:
-            file = h5py.File(self.partial, "r+")
+            file = _unbuffered(self.partial)
         except BlockingIOError:
             raise InputError(
                 f"another program is using {self.partial}; wait for it, or choose another name"
@@ -61,7 +85,7 @@ class ResumableWriter:
             self.partial.unlink(missing_ok=True)
         _require_space(self.path, example, count - self.stored)
         if self.file is None:
-            self.file = h5py.File(self.partial, "x")
+            self.file = _unbuffered(self.partial, create=True)
             DATASET.stamp(self.file)
             lay_out(self.file, header, example, count)
             self.file.flush()
@@ -73,7 +97,8 @@ class ResumableWriter:
         statuses = block.labels["status"]
         for path, values in block.arrays():
             if path != STATUS:
-                self._datasets[path][self.written : self.written + len(values)] = values
+                with _naming(self.path):
+                    self._datasets[path][self.written : self.written + len(values)] = values
         self.written += len(statuses)
         self._waiting.append(statuses)
         if self._syncing is None or self._syncing[0].done():

@@ -5,7 +5,7 @@ from scipy.integrate import solve_ivp
 
 from powersim.engine.layout import SEPARATION, SIMULTANEOUS, Changes, Outcomes, StepControl, Tape
 from powersim.engine.recorder import SLIP_ANGLE
-from powersim.engine.right_hand_side import RightHandSide
+from powersim.engine.right_hand_side import LIMIT_TIME, RightHandSide
 from powersim.engine.system import System
 from powersim.support.arrays import Floats
 
@@ -38,6 +38,7 @@ def _run_scenario(
 ) -> None:
     equations = RightHandSide(system, scenario)
     work, times = equations.work[:, 0], tape.times
+    work[system.rows["limit_gain"]] = 1 / LIMIT_TIME  # a hard limit that moves makes scipy chatter
     change_time = changes.time[scenario]
 
     def observe(sample: int, x: Floats) -> bool:

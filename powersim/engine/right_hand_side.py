@@ -7,7 +7,7 @@ from powersim.engine.system import System
 from powersim.support.arrays import Floats
 
 _NUDGE = 1e-6
-_LIMIT_RETURN_TIME = 1e-4  # seconds
+LIMIT_TIME = 1e-4  # seconds
 
 
 class RightHandSide:
@@ -29,7 +29,7 @@ class RightHandSide:
         self.network_solved = self.kernels.evaluate(self.work, self.plan, self.matrix_changed)
         self.matrix_changed = False
         # scipy cannot move a state back onto a limit that has passed it, so it is drawn there instead.
-        return self._rates + (self._x - x) / _LIMIT_RETURN_TIME
+        return self._rates + (self._x - x) / LIMIT_TIME
 
     def slope(self, direction: Floats) -> Floats:
         """The Jacobian at the start, times `direction`."""

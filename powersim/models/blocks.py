@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from powersim.models.signals import Signal, Value, if_above, initial, maximum, minimum
+from powersim.models.signals import Signal, Value, initial, maximum, minimum
 from powersim.support.arrays import Bools, Floats
 
 # Seconds. Anything shorter counts as zero, and a block that cannot pass its input through uses this.
@@ -63,6 +63,8 @@ class Blocks:
         self.owner = ""
         self.states: dict[Signal, State] = {}
         self.problems: list[Problem] = []
+        # A state nears its limit no faster than this times the distance left. Only scipy's solvers lower it.
+        self.limit_gain = Signal(np.full((1, 1), 1e14))
 
     def when(self, condition: Bools) -> bool:
         """Choose between forms of the equations, by a condition on parameters."""
@@ -100,11 +102,13 @@ class Blocks:
     def derive(self, x: Signal, rate: Signal, time: Time | None = None) -> None:
         """time * dx/dt = rate."""
         state = self.states[x]
+        rate = rate if time is None else rate / nonzero(time)
         if state.limit is not None:
-            rate = if_above(
-                rate, 0.0, if_above(-x, -state.limit.high, rate, 0.0), if_above(x, state.limit.low, rate, 0.0)
+            slowest, fastest = (
+                (bound - x) * self.limit_gain for bound in (state.limit.low, state.limit.high)
             )
-        state.rate = rate if time is None else rate / nonzero(time)
+            rate = minimum(maximum(rate, slowest), fastest)
+        state.rate = rate
 
     def lag(self, name: str, u: Signal, time: Floats, limit: Limit | None = None) -> Signal:
         """1 / (1 + s time)."""

@@ -45,7 +45,7 @@ class Unit:
         self.i0 = bus.current * bus.step_up_ratio / bus.scale
         self.v0 = bus.voltages[0].initial / bus.step_up_ratio + bus.step_up_impedance * self.i0
         self.zero = np.zeros(self.v0.shape)
-        self.inputs: dict[str, Signal] = {}
+        self.inputs = {"limit_gain": s.limit_gain}
         self.outputs: dict[str, Signal] = {}
         self.dvref, self.dtm = self._input("dvref"), self._input("dtm")
         self.online = self._input("online", 1.0)

@@ -66,6 +66,9 @@ class VoltageControl:
     def next_state(self, demand: Floats, vm: Floats, state: Ints, may_release: bool) -> Ints:
         wanted = self.share * demand[self.plant_group]
         limited = np.where(wanted > self.q_max + _MARGIN, 1, np.where(wanted < self.q_min - _MARGIN, -1, 0))
+        # Ceilings go first: meeting both kinds of limit at once can land on a spurious solution.
+        hits_ceiling = ((state == 0) & (limited > 0)).any(axis=0)
+        limited = np.where(hits_ceiling, np.maximum(limited, 0), limited)
         voltage_error = (vm[self.group_bus] - self.v_set)[self.plant_group]
         backs_off = np.where(
             self.is_regulating(state)[self.plant_group] > 0,

@@ -1,5 +1,6 @@
 """HDF5 files that say what they are and in which format version."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,10 +25,13 @@ class Format:
 
     @contextmanager
     def create(self, path: PathLike) -> Iterator[h5py.File]:
-        """Write a file that appears whole or not at all."""
-        with atomic_output(path) as temporary, h5py.File(temporary, "w") as file:
+        """Write a file that appears whole or not at all. It is built in memory: HDF5 crashes on a full disk."""
+        image = io.BytesIO()
+        with h5py.File(image, "w") as file:
             self.stamp(file)
             yield file
+        with atomic_output(path) as temporary:
+            temporary.write_bytes(image.getbuffer())
 
     @contextmanager
     def reading(self, path: PathLike) -> Iterator[None]:

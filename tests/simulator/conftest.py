@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import pytest
+
+import powersim
+
+EXAMPLE = Path(__file__).parents[2] / "docs" / "example"
+
+
+@pytest.fixture(scope="session")
+def kundur():
+    return powersim.load_case("kundur")
+
+
+@pytest.fixture(scope="session")
+def raw_text():
+    return (EXAMPLE / "valley.raw").read_text()
+
+
+@pytest.fixture(scope="session")
+def dyr_text():
+    return (EXAMPLE / "valley.dyr").read_text()
+
+
+@pytest.fixture(scope="session")
+def load(tmp_path_factory, raw_text, dyr_text):
+    """Load the example grid, or other texts in its place."""
+    folder = tmp_path_factory.mktemp("case")
+
+    def load_texts(raw=raw_text, dyr=dyr_text, **options):
+        (folder / "grid.raw").write_bytes(raw.encode())
+        (folder / "grid.dyr").write_bytes((dyr or "").encode())
+        return powersim.load_case(
+            folder / "grid.raw", None if dyr is None else folder / "grid.dyr", **options
+        )
+
+    return load_texts
+
+
+@pytest.fixture(scope="session")
+def valley(load):
+    return load()

@@ -1,0 +1,153 @@
+"""Workers, kills and full disks change neither the data nor an earlier file."""
+
+import os
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+
+import h5py
+import numpy as np
+import pytest
+
+import powersim
+
+COUNT = 6000
+GENERATE = ("powersim", "generate", "kundur-mixed", "--count", str(COUNT), "--jobs", "1", "-o")
+
+
+@contextmanager
+def running(*words, **options):
+    child = subprocess.Popen([sys.executable, "-m", *map(str, words)], stderr=subprocess.PIPE, **options)
+    try:
+        yield child
+    finally:
+        child.kill()
+        child.communicate()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_stored_some(path):
+    try:
+        with h5py.File(f"{path}.partial", locking=False) as file:
+            return file["labels/status"][0] != b""
+    except (OSError, KeyError):
+        return False
+
+
+def assert_same(path, other):
+    with h5py.File(path) as first, h5py.File(other) as second:
+        for group in ("truth", "measured", "labels"):
+            for name, values in first[group].items():
+                assert values[:].tobytes() == second[group][name][:].tobytes(), name
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    path = tmp_path_factory.mktemp("expected") / "data.h5"
+    yield powersim.generate("kundur-mixed", path, count=COUNT, jobs=2).path
+    path.unlink()
+
+
+@pytest.fixture
+def path(tmp_path):
+    yield tmp_path / "data.h5"
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_interrupted_run_resumes_and_spares_the_earlier_file(expected, path, stop):
+    path.write_text("earlier")
+    with running(*GENERATE, path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
+        wait_until(lambda: has_stored_some(path))
+        child.send_signal(signal.SIGSTOP)
+        with pytest.raises(powersim.InputError, match="another program"):
+            powersim.generate("kundur-mixed", path, count=COUNT)
+        child.send_signal(stop)
+        child.send_signal(signal.SIGCONT)
+        assert child.wait() != 0 and b"Traceback" not in child.stderr.read()
+    assert path.read_text() == "earlier"
+    with pytest.raises(powersim.InputError, match="unfinished"):
+        powersim.open_dataset(f"{path}.partial")
+    assert 0 < powersim.generate("kundur-mixed", path, count=COUNT, jobs=1).resumed < COUNT
+    assert_same(expected, path)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_another_study_does_not_resume(expected, path):
+    with running(*GENERATE, path):
+        wait_until(lambda: has_stored_some(path))
+    assert powersim.generate("kundur-mixed", path, count=300, seed=1).resumed == 0
+
+
+def test_dask_with_a_worker_killed_midway(expected, path, tmp_path_factory):
+    from distributed import Client
+
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    address, local = (
+        f"tcp://127.0.0.1:{port}",
+        ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+    )
+    with ExitStack() as stack:
+        stack.enter_context(running("distributed.cli.dask_scheduler", "--port", port, *local))
+        worker = ("distributed.cli.dask_worker", address, "--nthreads", 1, "--no-nanny", *local)
+        workers = [
+            stack.enter_context(running(*worker, cwd=tmp_path_factory.mktemp("worker"))) for _ in range(2)
+        ]
+        with Client(address, timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+        killer = threading.Thread(
+            target=lambda: (
+                wait_until(
+                    lambda: (
+                        os.path.exists(f"{path}.partial") and os.stat(f"{path}.partial").st_blocks > 40_000
+                    )
+                ),
+                workers[0].kill(),
+            )
+        )
+        killer.start()
+        powersim.generate("kundur-mixed", path, count=COUNT, scheduler=address)
+        assert workers[0].poll() is not None
+        killer.join()
+    assert_same(expected, path)
+
+
+def test_writing_over_an_open_dataset(path):
+    powersim.generate("kundur-prbs", path, count=2)
+    with powersim.open_dataset(path) as earlier:
+        before = earlier[1].truth.values
+        powersim.generate("kundur-prbs", path, count=3, seed=1)
+        np.testing.assert_array_equal(earlier[1].truth.values, before)
+    assert len(powersim.open_dataset(path)) == 3
+
+
+def test_a_dataset_too_large_for_the_disk_is_refused(path):
+    with pytest.raises(powersim.InputError, match="GB free"):
+        powersim.generate(powersim.load_study("kundur-prbs").changed(duration=5000), path, count=10**7)
+    assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize("words", [GENERATE, ("powersim", "simulate", "kundur", "--rate", 10_000, "-o")])
+def test_a_disk_that_fills_spares_the_earlier_file(expected, kundur, path, words):
+    powersim.simulate(kundur)  # so that the child has nothing to compile and store
+    path.write_text("earlier")
+    with running(
+        *words, path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
+    ) as child:
+        errors = child.stderr.read().decode()
+        assert child.wait() == 1 and errors.startswith("error: ") and "Traceback" not in errors
+    assert path.read_text() == "earlier"

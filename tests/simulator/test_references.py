@@ -1,0 +1,69 @@
+"""Comparisons with ANDES and PSS/E, and other people's files."""
+
+import numpy as np
+import pytest
+
+import powersim
+from benchmarks import validation
+
+
+@pytest.mark.parametrize("solver", ["fast", "DOP853"])
+def test_built_in_kundur(reference_data, kundur, solver):
+    assert (
+        validation.speed_error(kundur, reference_data / "andes/kundur_pss/prbs_bookloads.csv", solver=solver)
+        < 2e-3
+    )
+
+
+@pytest.mark.parametrize("name", validation.ANDES_CASES)
+def test_andes(reference_data, name):
+    voltage, angle, modes = validation.static_errors(reference_data, name)
+    assert voltage < 1e-5 and angle < 1e-3 and modes < 1e-3
+    case = validation.andes_case(reference_data, name)
+    for kind in ("fault", "trip", "prbs"):
+        path = reference_data / "andes" / name / f"{kind}.csv"
+        if (name, kind) == ("kundur_pss", "fault"):
+            # This fault reaches EXST1's output limit, which PSS/E applies and ANDES does not.
+            assert validation.speed_error(validation.without_output_limit(case), path) < 0.01
+        elif path.exists():
+            assert validation.speed_error(case, path) < 0.01
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("name", validation.PSSE_TRACES)
+def test_psse(reference_data, name, strict):
+    angle, voltage = validation.psse_errors(reference_data, name, strict)
+    assert (angle or 0) < 0.2 and (voltage or 0) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("folder", "skip"),
+    [("kundur_pes", False), ("nordic44", False)]
+    + [(name, True) for name in ("ieee39", "australia14", "wecc240_v32", "wecc240_v34", "activsg2000")],
+)
+def test_real_cases_are_flat_and_ride_through_a_fault(reference_data, folder, skip):
+    raw = next((reference_data / "cases" / folder).glob("*.[rR][aA][wW]"))
+    for dyr in raw.parent.glob("*.dyr"):
+        case = powersim.load_case(raw, dyr, skip_unknown=skip)
+        assert np.abs(powersim.simulate(case).traces.values).max() < 1e-9
+        run = powersim.simulate(
+            case, [powersim.Fault(case.branches[len(case.branches) // 3].from_bus, 1, 1.08)]
+        )
+        assert run.in_synchronism and 1e-4 < np.abs(run.traces.values).max() < 0.05
+
+
+@pytest.mark.parametrize("folder", ["activsg2000", "australia14", "ieee39", "kundur_pes"])
+def test_power_flow_matches_the_stored_solution(reference_data, folder):
+    case = powersim.load_case(next((reference_data / "cases" / folder).glob("*.[rR][aA][wW]")))
+    flow = powersim.power_flow(case)
+    assert flow.vm == pytest.approx([bus.vm for bus in case.buses], abs=3e-5)
+    assert flow.q_mvar == pytest.approx(
+        [unit.power.imag * case.base_mva for unit in case.generators], abs=0.1
+    )
+
+
+def test_version_35_files_solve_without_their_dc_lines(reference_data):
+    for raw in (reference_data / "cases/v35_raw_only").glob("*.raw"):
+        with pytest.raises(powersim.InputError, match=r"two-terminal DC line '\w.* line \d+"):
+            powersim.load_case(raw)
+        assert powersim.power_flow(powersim.load_case(raw, skip_unknown=True)).vm.min() > 0.7
