@@ -50,6 +50,7 @@ VARIANTS = {
     "commented header": "# made by a script\n# " + CLEAN,
     "units": f"{HEADER}\ns,p.u.,MW\n{BODY}",
     "dashes for units": f"{HEADER}\n-,-,-\n{BODY}",
+    "a date among the units": f"{HEADER}\n12/31/1899,p.u.,MW\n{BODY}",
     "groups": ",speed,power\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
     "repeated header": CLEAN.replace("0.02,", f"{HEADER}\n0.02,"),

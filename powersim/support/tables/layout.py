@@ -225,6 +225,7 @@ def read_layout(lines: Iterator[str], source: str, options: TableOptions) -> tup
             return layout_of(head, [separator.join("0" * len(cells))], separator, source, options), line
         if kinds and kinds[0] is Kind.TEXT and not (named and values > 1):
             continue  # a title, a note, or a header whose other names are numbers
-        if values and (named or (values > 1 and Kind.TEXT not in kinds) or len(head) == len(cells) == 1):
+        all_values = values > 0 and Kind.TEXT not in kinds
+        if (values > 1 and (named or all_values)) or (all_values and (named or len(head) == len(cells) == 1)):
             return layout_of(head, [line], separator, source, options), line
     return None
