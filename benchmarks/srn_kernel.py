@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import best_time
 from powersim.support.terminal import print_table
@@ -91,8 +92,11 @@ def measure(shape, particles, samples):
     )
     swarm = rng.uniform(-1, 1, (particles, shape.weight_count)) / np.sqrt(shape.hidden)
     fitness, on_device = Fitness(shape, inputs, targets), jnp.asarray(swarm, jnp.float32)
-    exact = [np.mean((shape.network(weights).predict(inputs)[0] - targets) ** 2) for weights in swarm[:30]]
-    repeats = 100 if particles * samples * shape.weight_count < 2e7 else 3
+    with threadpool_limits(1):  # BLAS threads would go on spinning, and take a core from what is timed
+        exact = [
+            np.mean((shape.network(weights).predict(inputs)[0] - targets) ** 2) for weights in swarm[:30]
+        ]
+    repeats = 100 if particles * samples * shape.weight_count < 1e8 else 3
     bounds = np.tile((-0.3, 0.3), (shape.weight_count, 1))
     ours = best_time(lambda: fitness(swarm), repeats)
     search = partial(minimize, fitness, bounds, particles=particles, iterations=20, confine=False, rng=0)

@@ -147,6 +147,7 @@ def test_a_sweep_covers_every_combination_and_repeats_no_work(tmp_path):
         ("hidden = [3.5]", "sweep.toml: hidden"),
         ("hidden = []", "sweep.toml: hidden"),
         ("beta = [[1, 2, 3]]", "sweep.toml: beta"),
+        ("", "holds no settings"),
         ("hidden = [", "not a TOML file"),
         ("hidden = [3, 5000]", "weights is past the limit"),
         ("particles = [3, 1000000]", "particles is past the limit"),

@@ -69,6 +69,8 @@ def read_sweep(source: PathLike | None, settings: Mapping[str, Any]) -> Sweep:
     """A TOML file's settings, if there is one, with `settings` in place of those that both give."""
     try:
         stored = {} if source is None else tomllib.loads(Path(source).read_text(encoding="utf-8-sig"))
+        if source is not None and not stored:
+            raise InputError(f"{source} holds no settings; write lines such as particles = [10, 30]")
         return Sweep.model_validate(stored | dict(settings))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{source} is not a TOML file in UTF-8: {error}") from error

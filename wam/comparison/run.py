@@ -22,6 +22,8 @@ from wam.swarm import METHODS
 MAX_TRIALS = 10_000
 MAX_TRAININGS = 100_000
 MAX_TRAINING_RECORDS = 1_000
+MAX_SCORES = 2_000_000
+MAX_TABLE_ROWS = 50_000
 
 Source = PathLike | Recording | Dataset
 
@@ -78,6 +80,13 @@ def compare(
         else load_recordings(data, reading)
     )
     problem = build_problem(recordings, channels, training_records, samples)
+    generators = len(problem.targets)
+    require_at_most("scores (trainings times targets)", trials * len(recipes) * generators, MAX_SCORES)
+    require_at_most(
+        "table rows (optimisers, budgets, sweep points and targets)",
+        len(compared) * generators,
+        MAX_TABLE_ROWS,
+    )
     for recipe in recipes:  # refuse a network that is too large before training any
         recipe.architecture(problem.training.inputs.shape[1], len(problem.targets))
     comparison = Comparison(

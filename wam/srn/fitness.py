@@ -15,7 +15,7 @@ from wam.srn.compiler import fitness_kernel, lane_width
 from wam.srn.network import Architecture, gaps
 
 # Below this many multiply-adds, handing work to a thread takes about as long as doing it.
-_WORK_PER_THREAD = 5_000_000
+_WORK_PER_THREAD = 2_500_000
 _CACHE_LINE = 64
 
 

@@ -16,6 +16,8 @@ from powersim.support.arrays import Floats, Ints
 from powersim.support.errors import InputError
 from wam.swarm.state import Swarm
 
+_COORDINATES_IN_CACHE = 16_384
+
 Schedule = tuple[float, float]
 Evaluate = Callable[[Floats], Floats]
 Replaced = Literal["gbest", "parent", "worst"]
@@ -27,11 +29,16 @@ def _at(schedule: Schedule, progress: float) -> float:
 
 
 def _accelerate(swarm: Swarm, leader: Floats, c1: float, c2: float, rng: Generator) -> None:
-    """v += c1 r1 (pbest - x) + c2 r2 (leader - x), in place since this is most of an update's time."""
-    for pull, c, best in zip(rng.random((2, *swarm.x.shape)), (c1, c2), (swarm.pbest, leader), strict=True):
-        pull *= best - swarm.x
-        pull *= c
-        swarm.v += pull
+    """v += c1 r1 (pbest - x) + c2 r2 (leader - x). This is most of an update's time, so it stays in cache."""
+    step = max(1, _COORDINATES_IN_CACHE // swarm.x.shape[1])
+    for start in range(0, len(swarm.x), step):
+        rows = slice(start, start + step)
+        x, v = swarm.x[rows], swarm.v[rows]
+        bests = swarm.pbest[rows], leader if leader.ndim == 1 else leader[rows]
+        for pull, c, best in zip(rng.random((2, *x.shape)), (c1, c2), bests, strict=True):
+            pull *= best - x
+            pull *= c
+            v += pull
 
 
 class Rule(ABC):
