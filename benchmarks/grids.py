@@ -34,6 +34,10 @@ def andes_run(raw, dyr, bus, step, times):
     system = andes.load(str(raw), addfile=str(dyr), setup=False, no_output=True, default_config=True)
     system.add("Fault", {"bus": bus, "tf": 1.0, "tc": 1.08, "xf": 0.01})
     system.setup()
+    # ANDES reads these on the system's base, where PSS/E and the references have them on the machine's.
+    for model, names in ((system.IEEEG1, ("UO", "UC")), (system.IEESGO, ("K1",))):
+        for name in names if model.n else ():
+            getattr(model, name).v[:] *= system.SynGen.get("Sn", model.syn.v) / system.config.mva
     system.PFlow.run()
     config = system.TDS.config
     config.tf, config.tstep, config.no_tqdm, config.criteria = times[-1], step, 1, 0
@@ -77,9 +81,8 @@ def main(data):
         seconds, memory = min(
             timed_command("powersim", "generate", study, "-o", f"{scratch}/faults.h5") for _ in "12"
         )
-        print(
-            f"1000 wecc179 faults: {seconds:.1f} s, {memory:.0f} MB, {1000 * peers['wecc179'] / seconds:.0f} times ANDES"
-        )
+        ratio = 1000 * peers["wecc179"] / seconds
+        print(f"1000 wecc179 faults: {seconds:.1f} s, {memory:.0f} MB, {ratio:.0f} times ANDES")
 
         texas = data / "cases/activsg2000"
         files = texas / "ACTIVSg2000.RAW", "--dyr", texas / "ACTIVSg2000_dynamics.dyr", "--skip-unknown"

@@ -1,6 +1,5 @@
 """Timing shared by the benchmarks."""
 
-import os
 import subprocess
 import sys
 import time
@@ -21,14 +20,20 @@ def relative_rms(values, reference):
     return float((((values - reference) ** 2).mean() / (reference**2).mean()) ** 0.5)
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def timed_command(*words, env=None):
-    """Seconds and peak megabytes of one run of `python -m WORDS`, start-up included. Needs a Unix."""
-    start = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=env
-    )
-    errors = child.stderr.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{words} failed: {errors.decode()}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    """Seconds and peak megabytes of one run of `python -m WORDS`, start-up included. Needs Linux."""
+    command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", *map(str, words)]
+    result = subprocess.run(command, capture_output=True, text=True, env=env)
+    if result.returncode:
+        raise RuntimeError(f"{words} failed: {result.stderr}")
+    seconds, megabytes = map(float, result.stdout.split())
+    return seconds, megabytes

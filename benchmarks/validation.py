@@ -52,7 +52,6 @@ _ESST1A = (1, 1, 0.01, 5, -5, _LEAD, 20, _LEAD, 20, 200, 0.1, 6.3, 2.1, 6, 0, 0.
 # Models with no stored trace, which ANDES runs here on the machines of kundur_manual.
 LIVE_MODELS = {
     "IEEET1": "0.02 60 0.05 6 -6 1 0.5 0.06 1 0 2 0.1 3 0.3",
-    "ESDC1A": "0 60 0.05 0.5 0.2 6 -6 1 0.5 0.06 1 0 2 0.1 3 0.3",
     "IEESGO": "0.1 0.05 0.15 0.3 8 0.4 20 0.7 0.43 1 0",
 }
 

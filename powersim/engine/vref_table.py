@@ -4,7 +4,7 @@ import numpy as np
 
 from powersim.support.errors import InputError
 from powersim.support.files import PathLike
-from powersim.support.tables.names import match
+from powersim.support.tables.names import folded, match
 from powersim.support.tables.reader import read_table
 from powersim.support.tables.times import read_times
 from powersim.traces import Traces
@@ -24,4 +24,9 @@ def read_vref(path: PathLike) -> Traces:
     for message, rows in faults.items():
         if rows.any():
             raise InputError(f"{path}, line {table.lines[rows.argmax()]}: {message}")
-    return Traces(times.seconds, tuple("_".join(table.names[k].split()) for k in columns), values)
+    # A row of units may stand above or below the names.
+    cells = (
+        next((cell for cell in table.headers[k] if folded(cell).startswith("dvref ")), table.names[k])
+        for k in columns
+    )
+    return Traces(times.seconds, tuple("_".join(cell.split()) for cell in cells), values)

@@ -25,7 +25,7 @@ class Format:
 
     @contextmanager
     def create(self, path: PathLike) -> Iterator[h5py.File]:
-        """Write a file that appears whole or not at all. It is built in memory: HDF5 crashes on a full disk."""
+        """Write a file whole or not at all. It is built in memory, since HDF5 crashes on a full disk."""
         image = io.BytesIO()
         with h5py.File(image, "w") as file:
             self.stamp(file)

@@ -28,7 +28,8 @@ def command(capsys, monkeypatch, tmp_path):
 @pytest.mark.parametrize("package", ["powersim", "wam"])
 def test_help_imports_nothing_heavy(package):
     heavy = {"numba", "matplotlib", "pandas", "scipy", "h5py"}
-    script = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); from {package}.cli import main; main()"
+    listing = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    script = f"{listing}; from {package}.cli import main; main()"
     words = subprocess.run(
         [sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -1,6 +1,5 @@
 """Workers, kills and full disks change neither the data nor an earlier file."""
 
-import os
 import resource
 import shutil
 import signal
@@ -109,16 +108,13 @@ def test_dask_with_a_worker_killed_midway(expected, path, tmp_path_factory):
         ]
         with Client(address, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-        killer = threading.Thread(
-            target=lambda: (
-                wait_until(
-                    lambda: (
-                        os.path.exists(f"{path}.partial") and os.stat(f"{path}.partial").st_blocks > 40_000
-                    )
-                ),
-                workers[0].kill(),
-            )
-        )
+        partial = path.with_suffix(".h5.partial")
+
+        def kill_once_under_way():
+            wait_until(lambda: partial.exists() and partial.stat().st_blocks > 40_000)
+            workers[0].kill()
+
+        killer = threading.Thread(target=kill_once_under_way)
         killer.start()
         powersim.generate("kundur-mixed", path, count=COUNT, scheduler=address)
         assert workers[0].poll() is not None

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from powersim import InputError, LineTrip, power_flow, simulate
 
 HEADER = "0, 100.0, 33, 0, 1, 50.0"
-HYDRO = "4,2,0,'1',1,2,1,0,0,2,'HYDRO',1,1,1\n0.002,0.12,200\n1.025,0,0,0,0,0,0,0,1.1,0.9,1.1,0.9,33,0,0,0,0\n1.0,0\n"
+HYDRO = "4,2,0,'1',1,2,1,0,0,2,'HYDRO',1,1,1\n0.002,0.12,200\n"
+HYDRO += "1.025,0,0,0,0,0,0,0,1.1,0.9,1.1,0.9,33,0,0,0,0\n1.0,0\n"
 
 
 def voltages(case):
