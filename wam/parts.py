@@ -9,7 +9,7 @@ from powersim.support.workers import core_count
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def thread_pool(process: int) -> ThreadPoolExecutor:
     """One pool per process, since threads do not survive a fork."""
     return ThreadPoolExecutor(core_count(), thread_name_prefix="part")
 
@@ -20,7 +20,7 @@ def in_parts(work: Callable[[int, int], None], count: int, most_threads: int) ->
     if parts <= 1:
         return work(0, count)
     edges = [count * k // parts for k in range(parts + 1)]
-    others = [_pool(os.getpid()).submit(work, edges[k], edges[k + 1]) for k in range(1, parts)]
+    others = [thread_pool(os.getpid()).submit(work, edges[k], edges[k + 1]) for k in range(1, parts)]
     work(edges[0], edges[1])
     for other in others:
         other.result()

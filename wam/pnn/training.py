@@ -78,8 +78,6 @@ def _swarm(
     problem: Problem, space: Space, bounds: Floats, particles: int, iterations: int, rng: np.random.Generator
 ) -> Layers:
     fitness = Fitness(space, problem.x, problem.y, problem.classify)
-    # Freeing one large block makes glibc keep the swarm's temporaries, instead of mapping each anew.
-    np.empty(min(8 * particles * len(bounds), 4_000_000))
     with task("Searching with the swarm", iterations) as advance:
         found = minimize(
             fitness,

@@ -91,7 +91,8 @@ class Clock:
 
     def require_unit(self, first: float, step: float) -> None:
         """Refuse numbers that look like a spreadsheet's dates, which count days."""
-        if self.unit is None and _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1] and 0 < step < 9e-4:
+        in_days = 0 < step < 9e-4 or round(step * 1440, 2) in (2, 5, 10, 15, 30, 60)
+        if self.unit is None and _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1] and in_days:
             raise InputError(
                 f"{self.layout.source}: '{self.layout.names[self.columns[0]]}' could count seconds or "
                 "a spreadsheet's days; give --time-unit s or --time-unit days"
