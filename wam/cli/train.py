@@ -76,6 +76,5 @@ def train(
     if result:
         show(summary.tables(result), summary.sentences(result))
     print(monitor.summary)
-    print(
-        f"Wrote {output}: {len(monitor.targets)} targets, {len(monitor.inputs)} inputs, {monitor.rate:.5g} samples/s."
-    )
+    channels = f"{len(monitor.targets)} targets, {len(monitor.inputs)} inputs"
+    print(f"Wrote {output}: {channels}, {monitor.rate:.5g} samples/s.")

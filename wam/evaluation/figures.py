@@ -50,7 +50,7 @@ def signals(t: Floats, names: Sequence[str], values: Floats) -> Figure:
 
 
 def tracking(t: Floats, names: Sequence[str], actual: Floats, predicted: Mapping[str, Floats]) -> Figure:
-    """The first few channels beside their predictions. Every array is `[sample, channel]` at the times `t`."""
+    """The first few channels beside their predictions. Arrays are `[sample, channel]` at the times `t`."""
     figure, axes = new_figure(min(len(names), MOST_PANELS), row_height=1.45)
     for channel, panel in enumerate(axes[:, 0]):
         panel.plot(t, actual[:, channel], color="0.75", linewidth=3, label="actual")
@@ -62,21 +62,28 @@ def tracking(t: Floats, names: Sequence[str], actual: Floats, predicted: Mapping
     return figure
 
 
+def _range(series: Sequence[ArrayLike]) -> float:
+    """The largest value over the smallest positive one."""
+    values = np.concatenate([np.ravel(each) for each in series])
+    values = values[values > 0]
+    return float(values.max() / values.min()) if len(values) else 1.0
+
+
 def curves(lines: Mapping[str, tuple[ArrayLike, ArrayLike]], xlabel: str, ylabel: str) -> Figure:
-    """Labelled (x, y) lines on a logarithmic y axis."""
+    """Labelled (x, y) lines. The y axis is logarithmic where they span a wide range."""
     figure, axes = new_figure()
     panel = axes[0, 0]
     for label, (x, y) in lines.items():
         panel.plot(x, y, marker="o" if np.size(x) < 16 else "", label=literal(label))
     panel.set(xlabel=literal(xlabel), ylabel=literal(ylabel))
-    if any((np.asarray(y) > 0).any() for _, y in lines.values()):
+    if _range([y for _, y in lines.values()]) > 5:
         panel.set_yscale("log")
     legend_above(figure)
     return figure
 
 
 def bars(names: Sequence[str], heights: Mapping[str, ArrayLike], ylabel: str) -> Figure:
-    """A group of bars for each name, on a logarithmic y axis."""
+    """A group of bars for each name. The y axis is logarithmic where they span a wide range."""
     figure, axes = new_figure()
     panel, width = axes[0, 0], 0.8 / len(heights)
     for k, (label, values) in enumerate(heights.items()):
@@ -86,7 +93,7 @@ def bars(names: Sequence[str], heights: Mapping[str, ArrayLike], ylabel: str) ->
     panel.set_xticks(range(0, len(names), stride), labels, rotation=90 * (sum(map(len, labels)) > 70))
     panel.set(ylabel=literal(ylabel), axisbelow=True)
     panel.grid(False, axis="x")
-    if any((np.asarray(values) > 0).any() for values in heights.values()):
+    if _range(list(heights.values())) > 100:
         panel.set_yscale("log")
     legend_above(figure)
     return figure

@@ -9,7 +9,7 @@ from powersim.support.arrays import Floats, Ints
 
 def ratio(above: Floats, below: Floats | Ints) -> Floats:
     """The quotient, and NaN where `below` is not above zero."""
-    return np.divide(above, below, out=np.full(np.broadcast(above, below).shape, np.nan), where=below > 0)
+    return np.asarray(above / np.where(below > 0, below, np.nan))
 
 
 def mean_present(values: Floats) -> float:

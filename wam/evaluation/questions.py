@@ -41,6 +41,8 @@ def error_against_delay(
     A forecast from data that is d samples old has to reach d samples further.
     """
     settings = settings or Settings()
+    if settings.kind != "default":
+        raise InputError("only the default monitor learns several horizons at once")
     if not delays or not all(0 <= delay < np.inf for delay in delays):
         raise InputError("give at least one delay, and none below zero")
     seen, unseen = hold_out(load_recordings(data, reading), UNSEEN_SHARE)

@@ -1,15 +1,17 @@
 """Learn how the best linear predictor varies with the operating point.
 
-Each calm stretch of the data has its own coefficients, L0 + sum_k position_k L_k. The directions L_k are found
-by alternating least squares, scaled so that positions have unit variance. In use, the kernel estimates the
-position by recursive least squares.
+Each calm stretch of the data has its own coefficients, L0 + sum_k position_k L_k. The directions L_k are
+found by alternating least squares, scaled so that positions have unit variance. In use, the kernel
+estimates the position by recursive least squares.
 """
 
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from powersim.support.arrays import Floats, Singles
+from powersim.support.workers import ordered_map
 from wam.monitor.ridge import moments
 from wam.monitor.samples import Samples
 
@@ -18,13 +20,13 @@ _MOST_UNKNOWNS = 1600
 _STRETCHES_PER_DIRECTION = 6
 _SHORTEST, _LONGEST = 80, 2000
 _BURST = 2.5
-_ROUNDS = 8
+_ROUNDS = 5
 _DIRECTION_PENALTY, _POSITION_PENALTY = 300.0, 4.0
 
 
 def _stretches(samples: Samples, energy: Floats) -> list[tuple[int, int]]:
     """Row ranges that end where a burst of surprises begins."""
-    stretches = []
+    stretches: list[tuple[int, int]] = []
     for span in samples.spans:
         cuts = [span.start]
         for row in (span.start + np.flatnonzero(np.diff((energy[span] > _BURST).astype(int)) > 0)).tolist():
@@ -49,7 +51,9 @@ def _alternate(grams: Floats, crosses: Floats, count: int) -> Floats:
         system = (pairs.T @ grams.reshape(stretches, -1)).reshape(1 + count, 1 + count, columns, columns)
         right = (shares.T @ crosses.reshape(stretches, -1)).reshape(-1, outputs)
         system = system.swapaxes(1, 2).reshape(penalty.shape) + penalty
-        directions = np.linalg.solve(system, right).reshape(1 + count, columns, outputs)
+        directions = cho_solve(cho_factor(system, check_finite=False), right, check_finite=False).reshape(
+            1 + count, columns, outputs
+        )
         overlap = np.tensordot(grams, np.einsum("kfo,jgo->fgkj", directions, directions, optimize=True), 2)
         pull = np.tensordot(crosses, directions[1:], ((1, 2), (1, 2))) - overlap[:, 1:, 0]
         stiffness = overlap[:, 1:, 1:] + _POSITION_PENALTY * np.eye(count)
@@ -72,7 +76,7 @@ def fit_directions(
     errors = np.nan_to_num(errors[:, live])
     size = np.sqrt(weights @ errors**2 / weights.sum()) + 1e-30
     errors /= size
-    equations = [moments(design, errors, weights, np.arange(start, stop)) for start, stop in stretches]
+    equations = ordered_map(lambda ends: moments(design, errors, weights, np.arange(*ends)), stretches)
     grams, crosses = map(np.array, zip(*equations, strict=True))
     norm = np.sqrt(np.einsum("sff->f", grams)) + 1e-30
     strengths, axes = np.linalg.eigh(grams.sum(axis=0) / norm / norm[:, None])

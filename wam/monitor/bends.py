@@ -10,7 +10,7 @@ from wam.monitor.samples import Samples
 
 BENDS = 32
 _STEPS, _BATCH, _RATE, _DECAY = 1500, 256, 0.01, 0.1
-_ROWS_PER_COLUMN = 100
+_ROWS_PER_COLUMN, _ROWS_TO_WHITEN = 100, 12_000
 _WHITENESS = 0.15
 _LEAST_GAIN = 0.01
 
@@ -31,7 +31,7 @@ def fit_bends(
     y = (y / (np.sqrt(learned @ y**2 / learned.sum()) + 1e-30)).astype(np.float32)
 
     # Full whitening would magnify the measurement noise, in which there is nothing non-linear to find.
-    rows = draw(_ROWS_PER_COLUMN * columns)
+    rows = draw(_ROWS_TO_WHITEN)
     gram = moments(design, errors[:, 0, :0], np.ones(len(design)), rows)[0] / len(rows)
     norm = np.sqrt(np.diag(gram)) + 1e-9
     strengths, axes = np.linalg.eigh(gram / norm / norm[:, None])

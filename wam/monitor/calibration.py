@@ -5,19 +5,21 @@ from collections.abc import Callable
 import numpy as np
 
 from powersim.support.arrays import Bools, Floats
-from wam.monitor.runner import THRESHOLD, no_watch
-from wam.monitor.samples import Samples, ahead, switches_before
-from wam.monitor.watching import WARM_UP
+from powersim.support.workers import ordered_map
+from wam.monitor.runner import no_watch
+from wam.monitor.samples import NORMAL_MEDIAN, Samples, ahead, column_mean, column_median, switches_before
+from wam.monitor.stream import Forecast
+from wam.monitor.watching import WARM_UP, highest_evidence
 from wam.monitor.weights import Watch
 from wam.recordings.recording import Recording
 
 COVERAGE = 0.95
 AFTERMATH = 1.0  # seconds after a switching that do not count as away from events
 _ALARM_SECONDS, _SHORTEST_ALARM = 1.0, 10
-_BLOCK, _MARGIN = 500, 3.0
+_BLOCK, _MARGIN, _FACTOR = 500, 50.0, 3.0
 
-Answers = Callable[[Watch, Floats], Floats]
-"""A monitor's rows of output for a recording's values, under a trial watch."""
+Answers = Callable[[Watch], Callable[[Recording], Forecast]]
+"""A monitor's `predict` under a trial watch."""
 
 
 def away_from_events(recording: Recording, horizon: int) -> Bools:
@@ -26,11 +28,12 @@ def away_from_events(recording: Recording, horizon: int) -> Bools:
     return np.asarray(calm)
 
 
-def _threshold(evidence: list[Floats]) -> float:
-    """The threshold for white Gaussian surprises, or a margin over what this data's usually reach."""
+def _threshold(evidence: list[Floats], targets: int) -> float:
+    """A margin over the evidence's usual peak. The median ignores events that the data does not label."""
     rows = np.concatenate(evidence)
     peaks = [block.max(initial=0.0) for block in np.array_split(rows, 1 + len(rows) // _BLOCK)]
-    return THRESHOLD * max(1.0, _MARGIN * float(np.median(peaks)))
+    usual = float(np.median(peaks))
+    return min(max(usual + _MARGIN, _FACTOR * usual), 0.75 * highest_evidence(targets))
 
 
 def calibrate(samples: Samples, horizon: int, answers: Answers) -> Watch:
@@ -41,30 +44,32 @@ def calibrate(samples: Samples, horizon: int, answers: Answers) -> Watch:
     checked = [(recording, rows) for recording, rows in checked if rows.any()]
 
     def trial(watch: Watch) -> tuple[Floats, Floats, list[Floats]]:
-        """The errors and the intervals' half-widths away from events, and the alarm's evidence before them."""
+        """The errors and half-widths away from events, and the alarm's evidence before them."""
         errors, halves, evidence = [], [], []
-        for recording, rows in checked:
-            out, measured = answers(watch, recording.values), recording.values[:, :targets]
+        outputs = ordered_map(answers(watch), [recording for recording, _ in checked])
+        for (recording, rows), out in zip(checked, outputs, strict=True):
+            measured = recording.values[:, :targets]
             calm = rows & away_from_events(recording, horizon)
             calm[: min(WARM_UP, len(calm) // 4)] = False
-            error = np.abs(ahead(measured, [horizon])[:, 0] - out[:, :targets])
+            error = np.abs(ahead(measured, [horizon])[:, 0] - out.value)
             error[np.isnan(measured)] = np.nan
             used = calm if calm.any() else rows
             errors.append(error[used])
-            halves.append((out[:, 2 * targets : 3 * targets] - out[:, :targets])[used])
-            evidence.append(out[rows & (switches_before(recording) == 0), -1])
+            halves.append((out.high - out.value)[used])
+            evidence.append(out.evidence[rows & (switches_before(recording) == 0)])
         return np.concatenate(errors), np.concatenate(halves), evidence
 
     errors, _, evidence = trial(no_watch(targets))
-    masked = np.ma.masked_invalid(errors)
-    typical = np.maximum(np.ma.median(masked, axis=0) / 0.6745, masked.mean(axis=0))
+    typical = np.maximum(column_median(errors) / NORMAL_MEDIAN, column_mean(errors))
     drift = samples.scale[:targets].copy()
     watch = Watch(
-        error=np.where(drift > 0, np.maximum(typical.filled(drift * horizon), 1e-9 * drift), 0.0),
+        error=np.where(
+            drift > 0, np.maximum(np.where(np.isnan(typical), drift * horizon, typical), 1e-9 * drift), 0.0
+        ),
         drift=drift,
         spread=2 * samples.spread[:targets],
         factor=1.0,
-        threshold=_threshold(evidence),
+        threshold=_threshold(evidence, int(np.count_nonzero(drift))),
         hold=max(round(_ALARM_SECONDS * rate), _SHORTEST_ALARM),
     )
     errors, halves, _ = trial(watch)

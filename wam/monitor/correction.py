@@ -14,7 +14,7 @@ from powersim.support.progress import task
 from wam.monitor.adam import descend
 from wam.monitor.examples import Examples, collect
 from wam.monitor.refinement import HUBER, GatedNetwork, huber, sampler
-from wam.monitor.samples import Samples
+from wam.monitor.samples import Samples, column_mean
 from wam.monitor.settings import Settings
 from wam.monitor.weights import PATHS, SHORT_POLES, SHORT_SIGNALS, Correction, Filters, no_correction
 from wam.srn import Architecture, Fitness
@@ -171,8 +171,8 @@ def train_correction(
     horizons, targets = len(samples.horizons), samples.target_count
     learned, checked = collect(samples, filters, changes, _MOST_EXAMPLES, rng)
     typical = sampler(np.sqrt(learned.weights), rng)(1 + 20_000 // targets)
-    squares = np.ma.masked_invalid(learned.errors[typical].astype(np.float64) ** 2)
-    unit = np.sqrt(squares.mean(axis=(0, 1)).filled(1.0)) + 1e-12
+    squares = learned.errors[typical].astype(np.float64).reshape(-1, horizons) ** 2
+    unit = np.sqrt(np.fmax(column_mean(squares), 1e-12))
     whitening = _whitening(learned.features[typical].reshape(-1, learned.features.shape[2]), horizons)
     if "whitening" in settings.without:
         whitening = np.eye(len(whitening))

@@ -1,17 +1,20 @@
 """The network's examples: what it sees for one target at one sample, and the error that it is to correct."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from powersim.support.arrays import Floats, Singles
+from powersim.support.workers import ordered_map
 from wam.monitor.kernel import FEATURES
 from wam.monitor.runner import Runner
 from wam.monitor.samples import Samples
 from wam.monitor.weights import PATHS, ROBUST, Filters
 
 _LARGEST_UNREST = 100.0
-_BLOCK = 4096
+_BLOCK = 1024
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,17 @@ def collect(
     """Training and validation examples. Past `most` of them, calm samples are thinned and weigh more."""
     targets, horizons = samples.target_count, len(samples.horizons)
     share = most / (len(samples.values) * targets)
-    blocks = []
-    for span in samples.spans:
-        runner = Runner(filters)
+    shared = Runner(filters)
+    draws = rng.random(len(samples.values))
+
+    def of_recording(span: slice) -> list[tuple[NDArray[Any], ...]]:
+        runner = shared.fresh()
+        blocks: list[tuple[NDArray[Any], ...]] = []
         for start in range(span.start, span.stop, _BLOCK):
             block = slice(start, min(start + _BLOCK, span.stop))
             rows = runner.run(samples.values[block], FEATURES)
             chance = np.minimum(share * np.maximum(rows[:, 0] ** 2 / 3, 1.0), 1.0)
-            kept = (rng.random(len(rows)) < chance) & np.isfinite(changes[block]).any(axis=(1, 2))
+            kept = (draws[block] < chance) & np.isfinite(changes[block]).any(axis=(1, 2))
             size, end = rows[kept, :1, None], 1 + PATHS * horizons * targets
             paths = rows[kept, 1:end].reshape(-1, PATHS, horizons, targets).transpose(0, 3, 2, 1)
             errors = changes[block][kept].swapaxes(1, 2) - paths[..., ROBUST]
@@ -54,6 +60,9 @@ def collect(
                     np.minimum(rows[kept, 0], _LARGEST_UNREST) ** 2 / chance[kept],
                 )
             )
+        return blocks
+
+    blocks = [block for found in ordered_map(of_recording, samples.spans) for block in found]
     training, validation = (
         Examples(*(np.concatenate([block[k][used[block[0]]] for block in blocks]) for k in range(1, 5)))
         for used in (samples.training, samples.validation)

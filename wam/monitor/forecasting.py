@@ -2,8 +2,8 @@
 
 import math
 
-from wam.monitor.compiler import inlined
-from wam.monitor.state import State
+from wam.monitor.compiler import inlined, multiply
+from wam.monitor.state import State, Tiles
 from wam.monitor.tracking import remember
 from wam.monitor.weights import (
     AGILE,
@@ -16,7 +16,10 @@ from wam.monitor.weights import (
     Correction,
     Filters,
 )
-from wam.srn.sample import settle
+from wam.srn.sample import recur, tanh
+
+_PACE_KEPT, _PACE_GAIN, _USUAL_STEPS = 0.95, 2.0, 3.0
+_RECORD_RATE, _RECORD_MARGIN = 0.2, 10.0
 
 
 @inlined
@@ -77,30 +80,51 @@ def describe(filters: Filters, state: State) -> None:
 
 
 @inlined
-def forecast(filters: Filters, correction: Correction, state: State) -> None:
+def _trust(state: State, target: int) -> float:
+    """1, unless the forecast has lately been far worse than the last sample, as it may be on strange data."""
+    change = state.change[target]
+    state.pace[target] = max(abs(change), _PACE_KEPT * state.pace[target])
+    if not state.missing[target]:
+        state.record[0, target] += _RECORD_RATE * (
+            (change - state.expected[target]) ** 2 - state.record[0, target]
+        )
+        state.record[1, target] += _RECORD_RATE * (change**2 - state.record[1, target])
+    allowed = state.record[1, target] + _RECORD_MARGIN
+    return min(allowed / max(state.record[0, target], _RECORD_MARGIN), 1.0)
+
+
+@inlined
+def forecast(filters: Filters, correction: Correction, tiles: Tiles, state: State) -> None:
     """O = C (H * (gate I)) + direct I, for the SRN's settled state H, blended with the linear paths."""
     _, horizons, targets = state.paths.shape
-    hidden, size = state.hidden, unrest(state)
+    hidden, size, units = state.hidden, unrest(state), len(state.hidden)
+    drive, gates, direct = state.products, state.products[units:], state.products[2 * units :]
     for target in range(targets):
-        features = state.features[target]
-        for unit in range(len(hidden)):
-            hidden[unit] = 0.0
-        settle(correction.A, correction.B, features, hidden, state.scratch, correction.recurrences)
-        for unit in range(len(hidden)):
-            gate = 0.0
-            for k in range(len(features)):
-                gate += correction.gate[unit, k] * features[k]
-            hidden[unit] *= gate
+        if not filters.gain[target]:
+            for horizon in range(horizons):
+                state.ahead[horizon, target] = state.value[target]
+            continue
+        multiply(tiles.network, state.features[target], state.products)
+        for unit in range(units):
+            hidden[unit] = tanh(drive[unit])
+        recur(drive, correction.B, hidden, state.scratch, correction.recurrences - 1)
+        trust = _trust(state, target)
+        # Filters that are sharp on calm data overshoot at a jump. No signal speeds up by more than this.
+        fastest = _PACE_GAIN * state.pace[target] + _USUAL_STEPS / (
+            filters.gain[target] * filters.noise[target]
+        )
         for horizon in range(horizons):
-            output = 0.0
-            for unit in range(len(hidden)):
-                output += correction.C[horizon, unit] * hidden[unit]
-            for k in range(len(features)):
-                output += correction.direct[horizon, k] * features[k]
+            output = direct[horizon]
+            for unit in range(units):
+                output += correction.C[horizon, unit] * hidden[unit] * gates[unit]
             robust = state.paths[ROBUST, horizon, target]
             change = robust + correction.blend[ROBUST, horizon, target] * output * size
             for path in (AGILE, STEADY):
                 change += correction.blend[path, horizon, target] * (
                     state.paths[path, horizon, target] - robust
                 )
-            state.ahead[horizon, target] = state.value[target] + change * filters.noise[target]
+            limit = fastest * filters.horizons[horizon]
+            change = min(max(change, -limit), limit)
+            if not horizon:
+                state.expected[target] = change
+            state.ahead[horizon, target] = state.value[target] + trust * change * filters.noise[target]

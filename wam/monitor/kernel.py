@@ -5,7 +5,7 @@ from typing import NamedTuple
 from powersim.support.arrays import Floats
 from wam.monitor.compiler import inlined
 from wam.monitor.forecasting import describe, forecast, unrest
-from wam.monitor.state import State
+from wam.monitor.state import State, Tiles
 from wam.monitor.tracking import track
 from wam.monitor.watching import bound, raise_alarm
 from wam.monitor.weights import Correction, Filters, Watch
@@ -15,10 +15,10 @@ ANSWER, GIVEN, ALL_HORIZONS, BRIDGED, DESIGN, FEATURES = range(6)
 
 
 class Parts(NamedTuple):
-    """`paths` is `filters.paths` as a matrix, and `answered` is the index of the model's own horizon."""
+    """`answered` is the index of the model's own horizon."""
 
     filters: Filters
-    paths: Floats
+    tiles: Tiles
     correction: Correction
     watch: Watch
     state: State
@@ -50,7 +50,7 @@ def run(parts: Parts, samples: Floats, rows: Floats, mode: int) -> None:
     targets = len(filters.noise)
     for k in range(len(samples)):
         row = rows[k]
-        track(filters, parts.paths, state, samples[k])
+        track(filters, parts.tiles, state, samples[k])
         if mode in (BRIDGED, DESIGN):
             _copy(state.value if mode == BRIDGED else state.design, row)
             continue
@@ -61,7 +61,7 @@ def run(parts: Parts, samples: Floats, rows: Floats, mode: int) -> None:
             _copy(state.features, row[1 + state.paths.size :])
             continue
         if mode != GIVEN:
-            forecast(filters, parts.correction, state)
+            forecast(filters, parts.correction, parts.tiles, state)
             _copy(state.ahead[parts.answered], row)
         bound(parts.watch, state, row)
         raise_alarm(filters, parts.watch, state, row[3 * targets :])

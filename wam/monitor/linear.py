@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from powersim.support.arrays import Floats, Ints, Singles
+from powersim.support.workers import ordered_map
 from wam.monitor.adaptation import fit_directions
 from wam.monitor.bends import fit_bends
 from wam.monitor.inputs import input_clock, without_later_inputs
 from wam.monitor.kernel import DESIGN
 from wam.monitor.ridge import fit_ridge, product
 from wam.monitor.runner import Runner
-from wam.monitor.samples import Samples
+from wam.monitor.samples import NORMAL_MEDIAN, Samples, column_mean, column_median
 from wam.monitor.settings import Part, Settings
 from wam.monitor.weights import PATHS, Filters, design_width
 
@@ -46,10 +47,11 @@ def _blank_filters(samples: Samples, settings: Settings) -> Filters:
     rest = samples.centre.copy()
     starts = np.array([samples.values[span.start, :targets] for span in samples.spans])
     if len(starts) > 2:
-        typical = np.ma.median(np.ma.masked_invalid(starts), axis=0).filled(np.nan)
+        typical = column_median(starts)
         rest[:targets] = np.where(np.isnan(typical), rest[:targets], typical)
     width = design_width(len(projection), len(POLES), len(clock), channels - targets)
     return Filters(
+        horizons=np.array(samples.horizons, dtype=np.float64),
         centre=np.nan_to_num(samples.centre),
         gain=samples.gain,
         rest=rest,
@@ -66,8 +68,10 @@ def _blank_filters(samples: Samples, settings: Settings) -> Filters:
 
 def _design(samples: Samples, filters: Filters) -> Singles:
     design = np.empty((len(samples.values), len(filters.paths)), dtype=np.float32)
-    for span in samples.spans:
-        design[span] = Runner(filters).run(samples.values[span], DESIGN)
+    runner = Runner(filters)
+    blocks = ordered_map(lambda span: runner.fresh().run(samples.values[span], DESIGN), samples.spans)
+    for span, block in zip(samples.spans, blocks, strict=True):
+        design[span] = block
     return design
 
 
@@ -116,10 +120,9 @@ class _Fitting:
     def surprise(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """Each row's one-step error in units of the noise, or zero where unknown, and that noise."""
         error = self.changes[:, 0] - product(self.design, coefficients[:, 0])
-        typical = np.ma.median(np.ma.masked_invalid(np.abs(error[self.samples.training])), axis=0)
+        sizes = np.abs(error[self.samples.training])
         # Where most samples repeat the last one, as rounding makes them, the median says nothing.
-        mean = np.ma.masked_invalid(np.abs(error[self.samples.training])).mean(axis=0).filled(0.0)
-        noise = np.maximum(np.maximum(typical.filled(0.0) / 0.6745, mean / 4), _LEAST_NOISE)
+        noise = np.fmax(np.fmax(column_median(sizes) / NORMAL_MEDIAN, column_mean(sizes) / 4), _LEAST_NOISE)
         return np.nan_to_num(error / noise), noise
 
     def energy(self, surprise: Floats) -> Floats:
@@ -137,7 +140,7 @@ def _fit_paths(
     changes = samples.changes * samples.gain[:targets]
     changes[..., samples.gain[:targets] == 0] = np.nan
     fitting = _Fitting(samples, _design(samples, filters), changes, _column_sets(filters))
-    usable = np.isfinite(changes[:, 0]).any(axis=1).astype(np.float64)
+    usable: Floats = np.isfinite(changes[:, 0]).max(axis=1).astype(np.float64)
     agile = robust = fitting.fit(usable)
     thinned = np.arange(len(usable)) % (1 + len(usable) // _ROWS_TO_REWEIGHT) == 0
     for remaining in reversed(range(_REWEIGHTINGS)):

@@ -12,6 +12,7 @@ from powersim.support.arrays import Floats
 from powersim.support.files import PathLike
 from wam.evaluation.baselines import Arx
 from wam.monitor.predictors import Predictor
+from wam.monitor.runner import Runner
 from wam.monitor.stream import Forecast, Stream
 from wam.monitor.weights import Correction, Filters, Watch
 from wam.recordings.options import ReadOptions
@@ -31,7 +32,6 @@ class Monitor:
     inputs: tuple[str, ...]
     rate: float
     horizon: int
-    horizons: tuple[int, ...]
     filters: Filters = field(repr=False)
     correction: Correction = field(repr=False)
     watch: Watch = field(repr=False)
@@ -39,6 +39,11 @@ class Monitor:
     predictor: Predictor | None = field(default=None, repr=False)
     summary: str = ""
     curve: Floats = field(default_factory=lambda: np.zeros((0, 2)), repr=False)
+
+    @property
+    def horizons(self) -> tuple[int, ...]:
+        """All that were learned."""
+        return tuple(map(int, self.filters.horizons))
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -73,6 +78,13 @@ class Monitor:
             recording.require_rate(self.rate)
         return recording
 
+    @cached_property
+    def runner(self) -> Runner:
+        """The kernel with the weights laid out for it. Each feed takes a fresh copy."""
+        return Runner(
+            self.filters, self.correction, self.watch, self.horizon, self.horizons.index(self.horizon)
+        )
+
     def stream(self) -> Stream:
         """A new feed, independent of all others."""
         return Stream(self)
@@ -95,7 +107,7 @@ class Monitor:
         self.__dict__.pop("_live", None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_live"}
+        return {name: value for name, value in self.__dict__.items() if name not in ("_live", "runner")}
 
     def save(self, path: PathLike) -> None:
         from wam.monitor.storage import save_monitor

@@ -24,7 +24,7 @@ def paper_scale(recordings: Sequence[Recording]) -> Floats:
 def paper_arrays(
     recordings: Sequence[Recording], scale: Floats, targets: int, horizon: int = 1
 ) -> tuple[Floats, Floats]:
-    """Scaled inputs, and the first `targets` channels `horizon` samples later. A row of NaN ends each record."""
+    """Scaled inputs, and the first `targets` channels `horizon` samples later. NaN ends each record."""
     scaled = [np.vstack([recording.values / scale, scale * np.nan]) for recording in recordings]
     later = [ahead(values[:, :targets], [horizon])[:, 0] for values in scaled]
     return np.concatenate(scaled), np.concatenate(later)

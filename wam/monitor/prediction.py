@@ -1,5 +1,6 @@
 """Predictions from files to files, and from a live feed."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,7 @@ def predict(
 
     With several recordings `output` is a folder, with a table's own file name or `DATASET-SCENARIO.csv`.
     """
-    sources = [Path(path) for path in (data if isinstance(data, list | tuple) else [data])]  # type: ignore[list-item]
+    sources = [Path(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
     loaded = [load_recordings(source, monitor.read_options(reading), causal=True) for source in sources]
     total, folder = sum(map(len, loaded)), Path(output)
     if not total:

@@ -49,7 +49,7 @@ class GatedNetwork:
 
     def random_weights(self, rng: np.random.Generator) -> Singles:
         """Weights whose output is zero."""
-        weights = (rng.uniform(-1, 1, self.size) / self.inputs**0.5).astype(np.float32)
+        weights: Singles = (rng.uniform(-1, 1, self.size) / self.inputs**0.5).astype(np.float32)
         _, gate, direct, _, C = self.split(weights)
         direct[:], C[:] = 0.0, 0.0
         if not self.gated:

@@ -8,23 +8,30 @@ from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 
 from powersim.support.arrays import Floats, Ints
+from powersim.support.workers import ordered_map
 
 Design = NDArray[np.float32] | NDArray[np.float64]
 
 PENALTIES = (1e-11, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 10.0)
 _BLOCK = 2048
-_GROUPS_THAT_TUNE = 2
+_WORTH_THREADS = 1_000_000_000  # multiply-adds
+_TUNED_SHARE = 0.5
 
 
 def moments(design: Design, targets: Floats, weights: Floats, rows: Ints) -> tuple[Floats, Floats]:
     """X'WX and X'WY over some rows, in float64. A missing target adds nothing to the second."""
-    gram, cross = np.zeros((design.shape[1],) * 2), np.zeros((design.shape[1], targets.shape[1]))
-    for start in range(0, len(rows), _BLOCK):
+
+    def of_block(start: int) -> tuple[Floats, Floats]:
         block = rows[start : start + _BLOCK]
         root = np.sqrt(weights[block])[:, None]
         x, y = design[block] * root, targets[block] * root
-        gram += x.T @ x
-        cross += x.T @ np.where(np.isnan(y), 0.0, y)
+        return x.T @ x, x.T @ np.where(np.isnan(y), 0.0, y)
+
+    gram, cross = np.zeros((design.shape[1],) * 2), np.zeros((design.shape[1], targets.shape[1]))
+    starts, large = range(0, len(rows), _BLOCK), len(rows) * gram.size > _WORTH_THREADS
+    for square, mixed in ordered_map(of_block, starts) if large else map(of_block, starts):
+        gram += square
+        cross += mixed
     return gram, cross
 
 
@@ -112,7 +119,9 @@ def fit_ridge(
     coefficients, choices = np.zeros((design.shape[1], horizons * count)), []
     for horizon in range(horizons):
         groups = _groups(targets[:, horizon], horizon * count)
-        pairs = [(learned.of(group), checked.of(group)) for group in groups[:_GROUPS_THAT_TUNE]]
+        # The largest group speaks for all, unless it is a minority.
+        tuned = 1 if groups and len(groups[0]) > _TUNED_SHARE * count else 2
+        pairs = [(learned.of(group), checked.of(group)) for group in groups[:tuned]]
         penalty, choice = _tune(pairs, column_sets)
         for k, group in enumerate(groups):
             one, other = pairs[k] if k < len(pairs) else (learned.of(group), checked.of(group))

@@ -1,18 +1,19 @@
 """The kernel bound to one model and one state."""
 
+from copy import copy
+
 import numpy as np
 
 from powersim.support.arrays import Floats
 from wam.monitor.compiler import kernels
 from wam.monitor.kernel import ANSWER, GIVEN, Parts, row_width
-from wam.monitor.state import new_state
+from wam.monitor.state import new_state, new_tiles
 from wam.monitor.weights import Correction, Filters, Watch, no_correction
-
-THRESHOLD = 4.2
 
 
 def no_watch(targets: int) -> Watch:
-    return Watch(*np.zeros((3, targets)), factor=1.0, threshold=THRESHOLD, hold=1)
+    zeros = np.zeros(targets)
+    return Watch(zeros, zeros, zeros, factor=1.0, threshold=1.0, hold=1)
 
 
 class Runner:
@@ -28,14 +29,23 @@ class Runner:
     ) -> None:
         *_, horizons, targets = filters.paths.shape
         correction = correction or no_correction(horizons, targets)
-        paths, state = filters.paths.reshape(len(filters.paths), -1), new_state(filters, correction, horizon)
-        self.parts = Parts(filters, paths, correction, watch or no_watch(targets), state, answered)
+        tiles, state = new_tiles(filters, correction), new_state(filters, correction, horizon)
+        self.parts = Parts(filters, tiles, correction, watch or no_watch(targets), state, answered)
         self.boxed, self.kernel = kernels().box(self.parts), kernels().kernel
+
+    def fresh(self) -> "Runner":
+        """The same model at the start of a feed."""
+        parts, other = self.parts, copy(self)
+        other.parts = parts._replace(
+            state=new_state(parts.filters, parts.correction, len(parts.state.issued))
+        )
+        other.boxed = kernels().box(other.parts)
+        return other
 
     def run(self, samples: Floats, mode: int = ANSWER, given: Floats | None = None) -> Floats:
         """A row of output for each of `samples[sample, channel]`. `given` are another model's forecasts."""
         rows = np.empty((len(samples), row_width(self.parts, mode)))
         if given is not None:
             mode, rows[:, : len(self.parts.filters.noise)] = GIVEN, given
-        self.kernel(self.boxed, np.require(samples, np.float64, "CW"), rows, mode)
+        self.kernel(self.boxed, np.require(samples, np.float64, ["C", "W", "A"]), rows, mode)
         return rows

@@ -17,6 +17,8 @@ VALIDATION_SHARE = 0.15
 VALIDATION_SHARE_IN_TIME = 0.2
 FEWEST_SAMPLES = 50
 PIECE = 4000
+NORMAL_MEDIAN = 0.6745  # of the magnitude of a standard normal variable
+_SPIKE = 10.0
 _TIME_TOLERANCE = 1e-6
 
 
@@ -42,6 +44,19 @@ def spans_switching(recording: Recording, horizons: Sequence[int]) -> Bools:
     return np.column_stack([switches_before(recording, h / recording.rate) > now for h in horizons])
 
 
+def column_mean(values: Floats) -> Floats:
+    """Over the first axis, of what is not NaN. A column with nothing gives NaN."""
+    present = ~np.isnan(values)
+    count = present.sum(axis=0)
+    return np.asarray(np.where(present, values, 0.0).sum(axis=0) / np.where(count, count, np.nan))
+
+
+def column_median(values: Floats) -> Floats:
+    """Of each column's values that are not NaN. A column with nothing gives NaN."""
+    present = [column[~np.isnan(column)] for column in values.T]
+    return np.array([np.median(column) if len(column) else np.nan for column in present])
+
+
 def held(values: Floats, start: Floats) -> Floats:
     """Each missing value replaced with the last one present, or with `start` where there is none."""
     present = np.isfinite(values)
@@ -49,6 +64,19 @@ def held(values: Floats, start: Floats) -> Floats:
         return values
     latest = np.maximum.accumulate(np.where(present, np.arange(1, len(values) + 1)[:, None], 0))
     return np.take_along_axis(np.vstack([start, values]), latest, axis=0)
+
+
+def _spikes(values: Floats) -> Bools:
+    """Which of `values[1:-1]` leap far out and straight back, as no signal with inertia does."""
+    steps = np.diff(values, axis=0)
+    sizes = np.abs(np.nan_to_num(steps))
+    usual = np.quantile(sizes, 0.99, axis=0) if len(sizes) else 0.0
+    leap = np.minimum(sizes[:-1], sizes[1:])
+    return np.asarray(
+        (leap > _SPIKE * np.maximum(usual, np.abs(steps[:-1] + steps[1:])))
+        & (leap * usual > 0)
+        & (steps[:-1] * steps[1:] < 0)
+    )
 
 
 @dataclass(frozen=True)
@@ -63,7 +91,11 @@ class Samples:
 
     @cached_property
     def values(self) -> Floats:
-        return np.concatenate([recording.values for recording in self.recordings])
+        values = np.concatenate([recording.values for recording in self.recordings], dtype=np.float64)
+        values[np.isinf(values)] = np.nan
+        targets = values[:, : self.target_count]
+        targets[1:-1][_spikes(targets)] = np.nan
+        return values
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -79,7 +111,7 @@ class Samples:
         """
         changes = np.empty((len(self.training), len(self.horizons), self.target_count))
         for recording, span in zip(self.recordings, self.spans, strict=True):
-            targets = recording.values[:, : self.target_count]
+            targets = self.values[span, : self.target_count]
             changes[span] = ahead(targets, self.horizons) - targets[:, None]
             changes[span][spans_switching(recording, self.horizons)] = np.nan
         return changes
@@ -87,20 +119,19 @@ class Samples:
     @cached_property
     def centre(self) -> Floats:
         """Each channel's mean in training, or NaN for a channel that is empty there."""
-        return np.ma.masked_invalid(self.values[self.training]).mean(axis=0).filled(np.nan)
+        return column_mean(self.values[self.training])
 
     @cached_property
     def spread(self) -> Floats:
         """Each channel's standard deviation in training."""
-        return np.ma.masked_invalid(self.values[self.training]).std(axis=0).filled(0.0)
+        return np.sqrt(np.nan_to_num(column_mean((self.values[self.training] - self.centre) ** 2)))
 
     @cached_property
     def scale(self) -> Floats:
         """Each channel's RMS step in training. It is zero for a constant or empty channel."""
         steps = np.diff(self.values, axis=0)
         steps[[span.stop - 1 for span in self.spans[:-1]]] = np.nan
-        squares = np.ma.masked_invalid(steps[self.training[:-1]] ** 2)
-        return np.sqrt(squares.mean(axis=0).filled(0.0))
+        return np.sqrt(np.nan_to_num(column_mean(steps[self.training[:-1]] ** 2)))
 
     @cached_property
     def gain(self) -> Floats:
@@ -115,7 +146,7 @@ def _share_of_signal(values: Floats, share: float) -> int:
 
 
 def hold_out(recordings: Recordings, share: float) -> tuple[Recordings, Recordings]:
-    """Data to train on and data to test on: the last `share` of the recordings, or of a single one's signal."""
+    """Data to train on, and the last `share` to test on: of the recordings, or of a single one's signal."""
     if not 0 < share < 1:
         raise InputError(f"the share to hold out must be between 0 and 1, not {share}")
     if len(recordings) > 1:
@@ -164,7 +195,7 @@ def draw_samples(
     if len(drawn) == 1:
         training, validation = _split_in_time(pieces, len(targets), 2 * max(horizons))
     else:
-        # The shortest come last, so that holding out whole records never takes most of the data.
+        # A recording that is most of the data never validates.
         lengths = [sum(map(len, group)) for group in drawn]
         validating = np.zeros(len(drawn), dtype=np.bool_)
         eligible = np.flatnonzero(np.array(lengths) <= sum(lengths) / 2)
@@ -172,7 +203,7 @@ def draw_samples(
         validation = np.repeat(validating, lengths)
         training = ~validation
     samples = Samples(tuple(pieces), len(targets), tuple(horizons), training, validation)
-    usable = np.isfinite(samples.changes[:, -1]).any(axis=1)
+    usable = np.isfinite(samples.changes[:, -1]).sum(axis=1) > 0
     for rows, purpose, fewest in ((training, "train", FEWEST_SAMPLES), (validation, "validate", 5)):
         if (count := int(usable[rows].sum())) < fewest:
             raise InputError(

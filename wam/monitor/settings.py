@@ -56,7 +56,10 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        choices = [("model", self.model, ModelName), ("recipe", self.recipe, RecipeName)]
+        choices: list[tuple[str, str, object]] = [
+            ("model", self.model, ModelName),
+            ("recipe", self.recipe, RecipeName),
+        ]
         choices += [("context", self.context, ContextName), *(("without", p, Part) for p in self.without)]
         for name, value, allowed in choices:
             if value not in get_args(allowed):
@@ -69,10 +72,15 @@ class Settings:
         require_at_most("samples of horizon", self.horizons[-1], MAX_HORIZON)
         require_at_most("horizons", len(self.horizons), MAX_HORIZONS)
         require_at_most("gradient steps", self.steps or 0, MAX_STEPS)
-        if self.context == "carry" and (self.recipe, self.model) != ("paper", "srn"):
+        if self.context == "carry" and self.kind != "paper":
             raise InputError("--context carry is a reading of the paper's network; add --recipe paper")
 
     @property
     def horizons(self) -> tuple[int, ...]:
         """All that are learned, in order. The alarm and the bridging of dropouts need the first, 1."""
-        return tuple(sorted({1, self.horizon, *self.also_horizons}))
+        return tuple(sorted({1, self.horizon, *(self.also_horizons if self.kind == "default" else ())}))
+
+    @property
+    def kind(self) -> str:
+        """Which of default, paper and pnn is trained."""
+        return self.recipe if self.model == "srn" else self.model

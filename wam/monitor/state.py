@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powersim.support.arrays import Floats, Ints
+from powersim.support.arrays import Floats, Ints, Singles
+from wam.monitor.compiler import TILE, in_tiles
 from wam.monitor.weights import (
     ENERGY_POLES,
     PATHS,
@@ -16,6 +17,23 @@ from wam.monitor.weights import (
 )
 
 SEEN, SETTLED, ALARM_LEFT, NEAREST = range(4)
+
+
+class Tiles(NamedTuple):
+    """The large matrices, laid out for `multiply`. `network` is A, the gate and the direct path."""
+
+    bends: Singles
+    paths: Singles
+    network: Singles
+
+
+def new_tiles(filters: Filters, correction: Correction) -> Tiles:
+    paths = filters.paths.reshape(len(filters.paths), -1)
+    return Tiles(
+        bends=in_tiles(np.vstack([filters.bends[:, 0], filters.bends[:, 1]]).T),
+        paths=in_tiles(paths if paths.any() else paths[:, :0]),  # nothing to compute before they are fitted
+        network=in_tiles(np.vstack([correction.A, correction.gate, correction.direct]).T),
+    )
 
 
 class State(NamedTuple):
@@ -41,12 +59,16 @@ class State(NamedTuple):
     features: Floats  # [target, feature]: the inputs of the network
     hidden: Floats
     scratch: Floats
+    products: Floats
+    pace: Floats  # [target]: the largest recent change
+    expected: Floats  # [target]: the change that was forecast one sample ahead
+    record: Floats  # [forecast or last sample, target]: running means of the squared one-step error
     ahead: Floats  # [horizon, target]: the forecasts, in the data's units
     issued: Floats  # [sample of the horizon, target]: the forecasts that are not yet due
     variance: Floats  # [target]: of recent forecast errors, relative to that in validation
     doubt: Floats  # [target]: the dropout that still widens the interval
     usual: Floats  # [slow or fast, target]: the variance that the alarm takes as normal
-    evidence: Floats  # [above or below, target]
+    stray: Floats  # [signed or outside the interval, target]: the smoothed one-step error
 
 
 def new_state(filters: Filters, correction: Correction, horizon: int) -> State:
@@ -66,18 +88,22 @@ def new_state(filters: Filters, correction: Correction, horizon: int) -> State:
         own_energy=np.ones(targets),
         design=np.zeros(len(filters.paths)),
         carry=np.zeros(max(len(filters.projection), directions, SHORT_SIGNALS)),
-        outputs=np.zeros(outputs * horizons * targets),
+        outputs=np.zeros(outputs * horizons * targets + TILE),
         paths=np.zeros((PATHS, horizons, targets)),
         position=np.zeros(directions),
         covariance=np.eye(directions),
         memory=np.zeros((targets, len(SHORT_POLES) * SHORT_SIGNALS)),
         features=np.zeros((targets, feature_count(horizons))),
         hidden=np.zeros(units),
-        scratch=np.zeros((2, units)),
+        scratch=np.zeros(units),
+        products=np.zeros(max(2 * units + horizons, 2 * len(filters.bends)) + TILE),
+        pace=np.zeros(targets),
+        expected=np.zeros(targets),
+        record=np.zeros((2, targets)),
         ahead=np.zeros((horizons, targets)),
         issued=np.full((horizon, targets), np.nan),
         variance=np.ones(targets),
         doubt=np.zeros(targets),
         usual=np.ones((2, targets)),
-        evidence=np.zeros((2, targets)),
+        stray=np.zeros((2, targets)),
     )

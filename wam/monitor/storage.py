@@ -46,7 +46,7 @@ def save_monitor(monitor: Monitor, path: PathLike) -> None:
         for name, channels in (("targets", monitor.targets), ("inputs", monitor.inputs)):
             texts = np.array([channel.encode() for channel in channels], dtype=np.bytes_)
             _write(file, {name: texts.astype(h5py.string_dtype(length=texts.itemsize))})
-        _write(file, {"horizons": monitor.horizons, "curve": monitor.curve})
+        _write(file, {"curve": monitor.curve})
         _write(file.create_group("filters"), monitor.filters._asdict())
         _write(file.create_group("correction"), monitor.correction._asdict())
         _write(file.create_group("watch"), monitor.watch._asdict())
@@ -83,7 +83,6 @@ def load_monitor(path: PathLike) -> Monitor:
             inputs=tuple(file["inputs"].asstr()[:]),
             rate=float(file.attrs["rate"]),
             horizon=int(file.attrs["horizon"]),
-            horizons=tuple(map(int, file["horizons"][:])),
             filters=Filters(**_read(file["filters"], Filters.__annotations__)),
             correction=Correction(**_read(file["correction"], Correction.__annotations__)),
             watch=Watch(**_read(file["watch"], Watch.__annotations__)),

@@ -10,7 +10,6 @@ from powersim import InputError
 from powersim.support.arrays import Bools, Floats, Ints
 from powersim.support.tables.names import listing, locate
 from wam.monitor.kernel import ALL_HORIZONS, ANSWER, BRIDGED, row_width
-from wam.monitor.runner import Runner
 
 if TYPE_CHECKING:
     from wam.monitor.model import Monitor
@@ -66,9 +65,8 @@ class Stream:
 
     def __init__(self, monitor: "Monitor") -> None:
         self._channels, self._predictor = monitor.channels, monitor.predictor
-        answered = monitor.horizons.index(monitor.horizon)
-        self._runner = Runner(monitor.filters, monitor.correction, monitor.watch, monitor.horizon, answered)
-        self._bridge = Runner(monitor.filters) if monitor.predictor else None
+        self._runner = monitor.runner.fresh()
+        self._bridge = monitor.runner.fresh() if monitor.predictor else None
         self._predictor_state: Any = None
         self._samples = np.empty((1, len(self._channels)))
         self._rows = np.empty((1, row_width(self._runner.parts, ANSWER)))
@@ -114,7 +112,7 @@ class Stream:
         return Forecast(self._runner.run(values, given=given))
 
     def feed_all_horizons(self, samples: Floats) -> tuple[Forecast, Floats]:
-        """As `feed`, with the forecasts `[sample, horizon, target]` of the monitor's `scored_horizons` too."""
+        """As `feed`, with the forecasts `[sample, horizon, target]` of all `scored_horizons` too."""
         if self._bridge is not None:
             answers = self.feed(samples)
             return answers, answers.value[:, None]

@@ -6,8 +6,8 @@ Compiled by numba. docs/monitor.md describes the method.
 import math
 
 from powersim.support.arrays import Floats
-from wam.monitor.compiler import inlined
-from wam.monitor.state import SEEN, SETTLED, State
+from wam.monitor.compiler import inlined, multiply
+from wam.monitor.state import SEEN, SETTLED, State, Tiles
 from wam.monitor.weights import ENERGY_POLES, PATHS, ROBUST, STEADY, Filters
 from wam.srn.sample import tanh
 
@@ -15,6 +15,7 @@ SHORT_DROPOUT = 10
 _TRUST_IN_FORECAST = 25.0  # samples over which a missing target turns from its forecast to its neighbours
 _ABSURD = 1e12  # steps from the centre
 _NEAR_REST = 4.0
+_SPIKE, _SAME = 15.0, 0.01
 _KEPT = 0.9999
 _CALM, _FORGETTING = 2.5, 0.05
 
@@ -35,12 +36,35 @@ def remember(memory: Floats, carry: Floats, width: int, poles: Floats | tuple[fl
 
 
 @inlined
+def _lone_spike(filters: Filters, state: State, sample: Floats) -> float:
+    """The jump of a target whose surprise is huge and shared by no other but its duplicates, or else NaN.
+
+    Such a sample is held back. If the grid did move, the next sample says so too and is believed.
+    """
+    largest = second = 0.0
+    spike = math.nan
+    for target in range(len(filters.noise)):
+        if filters.gain[target] and not state.missing[target]:
+            jump = sample[target] - state.value[target]
+            size = abs(jump / filters.noise[target] - state.paths[ROBUST, 0, target])
+            if size > largest:
+                second = second if abs(jump - spike) < _SAME * abs(jump) else largest
+                largest, spike = size, jump
+            elif size > second and not abs(jump - spike) < _SAME * abs(jump):
+                second = size
+    lone = second > 0 and largest > _SPIKE * max(second, math.sqrt(1 + state.energy[ROBUST, 0]))
+    return spike if lone and state.counters[SEEN] else math.nan
+
+
+@inlined
 def _accept(filters: Filters, state: State, sample: Floats) -> None:
     """Take in the channels that are present, with the change that each target made."""
-    targets = len(filters.noise)
+    targets, spike = len(filters.noise), _lone_spike(filters, state, sample)
     for channel in range(len(sample)):
         value, gain = sample[channel], filters.gain[channel]
         sane = abs(value - filters.centre[channel]) * gain < _ABSURD
+        if channel < targets and abs(value - state.value[channel] - spike) < _SAME * abs(spike):
+            sane = False
         state.step[channel] = 0.0
         state.unchanged[channel] += 1
         if not sane or (value == 0 and filters.never_zero[channel]):
@@ -153,24 +177,17 @@ def _advance_design(filters: Filters, state: State) -> None:
             design[column] = filters.input_clock[row, age] * design[1 + channel]
             column += 1
     remember(design[column:], state.carry, components, filters.poles)
-    count, _, linear = filters.bends.shape
-    for bend in range(count):
-        drive = gate = 0.0
-        for k in range(linear):
-            drive += filters.bends[bend, 0, k] * design[k]
-            gate += filters.bends[bend, 1, k] * design[k]
-        design[linear + bend] = tanh(drive) * gate
 
 
 @inlined
-def _predict(paths: Floats, state: State) -> None:
+def _predict(filters: Filters, tiles: Tiles, state: State) -> None:
+    count, _, linear = filters.bends.shape
+    multiply(tiles.bends, state.design, state.products)
+    drives, gates, bent = state.products, state.products[count:], state.design[linear:]
+    for bend in range(count):
+        bent[bend] = tanh(drives[bend]) * gates[bend]
     outputs, stride = state.outputs, state.ahead.size
-    for k in range(len(outputs)):
-        outputs[k] = 0.0
-    for column in range(len(state.design)):
-        weights, value = paths[column], state.design[column]
-        for k in range(len(outputs)):
-            outputs[k] += weights[k] * value
+    multiply(tiles.paths, state.design, outputs)
     _, horizons, targets = state.paths.shape
     for horizon in range(horizons):
         for target in range(targets):
@@ -182,13 +199,12 @@ def _predict(paths: Floats, state: State) -> None:
 
 
 @inlined
-def track(filters: Filters, paths: Floats, state: State, sample: Floats) -> None:
-    """`paths` is `filters.paths` with one row for each column of the design."""
+def track(filters: Filters, tiles: Tiles, state: State, sample: Floats) -> None:
     _accept(filters, state, sample)
     _bridge(filters, state)
     _measure_surprise(filters, state)
     _adapt(state)
     _advance_design(filters, state)
-    _predict(paths, state)
+    _predict(filters, tiles, state)
     state.counters[SEEN] += 1
     state.counters[SETTLED] += 1

@@ -1,9 +1,11 @@
 """Train a monitor."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from powersim import InputError
 from powersim.support.errors import require_at_most
@@ -24,7 +26,7 @@ from wam.swarm.rules import rule_for
 
 MAX_CHANNELS = 2_000
 MAX_VALUES = 100_000_000
-_SAMPLES, _TARGET_SAMPLES = 250_000, 4_000_000
+_SAMPLES, _OUTPUT_VALUES = 250_000, 16_000_000
 
 
 def choose_channels(recording: Recording, settings: Settings) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -48,12 +50,10 @@ def choose_channels(recording: Recording, settings: Settings) -> tuple[tuple[str
     return targets, inputs
 
 
-def _summary(samples: Samples, available: int, outcome: Outcome | None) -> str:
-    names = {recording.name for recording in samples.recordings}
-    drawn = f" (drawn from {available:,})" if available > max(len(samples.recordings), len(names)) else ""
+def _summary(samples: Samples, recordings: int, outcome: Outcome | None) -> str:
     text = (
         f"Trained on {samples.training.sum():,} samples and validated on {samples.validation.sum():,}, "
-        f"from {min(len(samples.recordings), available):,} recording{'s' * (available > 1)}{drawn}."
+        f"drawn from {recordings:,} recording{'s' * (recordings > 1)}."
     )
     if outcome is not None and len(outcome.correction.B):
         text += f" The network removes {outcome.gain:.0%} of the linear paths' validation loss."
@@ -63,50 +63,57 @@ def _summary(samples: Samples, available: int, outcome: Outcome | None) -> str:
     return text + (f" Constant or empty, and so not used: {listing(idle)}." if idle else "")
 
 
-def train(
-    data: Data, settings: Settings | None = None, *, reading: ReadOptions | None = None, **options: Any
-) -> Monitor:
-    """Train on datasets, tables or recordings. `options` are fields of `Settings`, such as `horizon=10`."""
-    settings = replace(settings or Settings(), **options)
-    rule_for(settings.optimizer)
-    kind = settings.recipe if settings.model == "srn" else settings.model
-    if kind != "default":
-        settings = replace(settings, also_horizons=())
-    recordings = load_recordings(data, reading)
-    targets, inputs = choose_channels(recordings[0], settings)
-    room = settings.samples or min(
-        _SAMPLES, 4 * _TARGET_SAMPLES // (len(targets) * max(len(settings.horizons), 4))
-    )
+def _room(settings: Settings, targets: int, inputs: int) -> int:
+    """How many samples to draw, so that memory stays bounded whatever the data's size."""
+    outputs = targets * max(len(settings.horizons), 4)
+    room = settings.samples or min(_SAMPLES, _OUTPUT_VALUES // max(outputs, inputs))
     require_at_most(
-        "values to train on", room * max(len(targets) * len(settings.horizons), len(inputs)), MAX_VALUES
+        "values to train on (samples x targets x horizons)", room * max(outputs, inputs), MAX_VALUES
     )
-    rng = np.random.default_rng(settings.seed)
-    with task("Training", 4) as advance:
-        samples = draw_samples(recordings, targets, inputs, settings.horizons, room, rng)
-        arx = tune_arx(samples)
+    return room
+
+
+def _fit(samples: Samples, recordings: int, settings: Settings, rng: np.random.Generator) -> Monitor:
+    channels, targets = samples.recordings[0].channels, samples.target_count
+    # The products are small, so BLAS's threads would only slow them and make the result depend on the cores.
+    with task("Training", 3) as advance, threadpool_limits(1), ThreadPoolExecutor(1) as aside:
+        arx = aside.submit(tune_arx, samples)
+        filters, changes = fit_filters(samples, settings, settings.kind == "default", rng)
         advance(1)
-        filters, changes = fit_filters(samples, settings, kind == "default", rng)
-        advance(1)
-        outcome = train_correction(samples, filters, changes, settings, rng) if kind == "default" else None
+        outcome = (
+            train_correction(samples, filters, changes, settings, rng) if settings.kind == "default" else None
+        )
         monitor = Monitor(
-            kind=kind,
-            targets=targets,
-            inputs=inputs,
+            kind=settings.kind,
+            targets=channels[:targets],
+            inputs=channels[targets:],
             rate=samples.recordings[0].rate,
             horizon=settings.horizon,
-            horizons=settings.horizons,
             filters=filters,
-            correction=outcome.correction if outcome else no_correction(len(settings.horizons), len(targets)),
-            watch=no_watch(len(targets)),
-            arx=arx,
-            predictor=None if outcome else predictor_type(kind).fit(samples, settings),
-            summary=_summary(samples, len(recordings), outcome),
+            correction=outcome.correction if outcome else no_correction(len(settings.horizons), targets),
+            watch=no_watch(targets),
+            predictor=None if outcome else predictor_type(settings.kind).fit(samples, settings),
+            arx=arx.result(),
+            summary=_summary(samples, recordings, outcome),
             curve=outcome.curve if outcome else np.zeros((0, 2)),
         )
         advance(1)
         watch = calibrate(
             samples,
             settings.horizon,
-            lambda watch, values: replace(monitor, watch=watch).predict(values).table,
+            lambda trial: replace(monitor, watch=trial).predict,
         )
     return replace(monitor, watch=watch)
+
+
+def train(
+    data: Data, settings: Settings | None = None, *, reading: ReadOptions | None = None, **options: Any
+) -> Monitor:
+    """Train on datasets, tables or recordings. `options` are fields of `Settings`, such as `horizon=10`."""
+    settings = replace(settings or Settings(), **options)
+    rule_for(settings.optimizer)
+    recordings = load_recordings(data, reading)
+    targets, inputs = choose_channels(recordings[0], settings)
+    room, rng = _room(settings, len(targets), len(inputs)), np.random.default_rng(settings.seed)
+    samples = draw_samples(recordings, targets, inputs, settings.horizons, room, rng)
+    return _fit(samples, len(recordings), settings, rng)

@@ -10,7 +10,8 @@ from wam.monitor.weights import AGILE, STEADY, Filters, Watch
 
 WARM_UP = 30
 _INTERVAL_RATE, _FIXED_SHARE, _LARGEST_ERROR = 0.02, 0.2, 5.0
-_EDGE, _LARGEST_SURPRISE = 1.96, 3.5
+_SMOOTHING, _KNEE = 0.8, 4.0
+_EDGE, _OUTSIDE = 1.96, 1.5
 _SLOW, _FAST = 0.005, 0.05
 
 
@@ -49,33 +50,47 @@ def _nearest(filters: Filters, state: State) -> int:
 
 
 @inlined
-def raise_alarm(filters: Filters, watch: Watch, state: State, answer: Floats) -> None:
-    """Sum how far the measurements leave the one-step 95% interval, on each side (Page's CUSUM).
+def _score(state: State, path: int, target: int) -> float:
+    """The surprise in standard deviations. What is usual follows the feed, slowly up and quickly down."""
+    if state.missing[target]:
+        return 0.0
+    surprise, slow, score = state.surprise[path, target], state.usual[0, target], 0.0
+    if state.counters[SETTLED] <= WARM_UP:
+        slow += 2 * _FAST * (surprise**2 - slow)
+    else:
+        score = surprise / math.sqrt(max(slow, 1.0))
+        slow += _SLOW * (min(score**2, _KNEE**2) * max(slow, 1.0) - slow)
+        if abs(score) > _KNEE:
+            score = math.copysign(_KNEE + math.log(abs(score) / _KNEE), score)
+    state.usual[1, target] += _FAST * (surprise**2 - state.usual[1, target])
+    state.usual[0, target] = min(slow, 1 + 4 * state.usual[1, target])
+    return score
 
-    `answer` gets the alarm, the nearest target counted from 1, and the largest sum over the threshold.
+
+@inlined
+def raise_alarm(filters: Filters, watch: Watch, state: State, answer: Floats) -> None:
+    """Sum the evidence of the four targets that stray most from their one-step forecasts.
+
+    A target strays by keeping to one side, or by leaving its interval on either. Large scores count by their
+    logarithm, so that one wild value is not enough. `answer` gets the alarm, the nearest target counted from
+    1, and the sum over the threshold.
     """
-    targets, counters = len(filters.noise), state.counters
-    path = STEADY
+    counters, path = state.counters, STEADY
     for channel in range(len(state.missing)):
         if filters.gain[channel] and state.missing[channel] > SHORT_DROPOUT:
             path = AGILE  # the steady path leans on a long past, which is now partly guessed
-    highest = 0.0
-    for target in range(targets):
-        surprise, slow = state.surprise[path, target], state.usual[0, target]
-        if state.missing[target]:
-            score = 0.0
-        elif counters[SETTLED] <= WARM_UP:
-            score, slow = 0.0, slow + (surprise**2 - slow) * 2 * _FAST
-        else:
-            score = min(max(surprise / math.sqrt(max(slow, 1.0)), -_LARGEST_SURPRISE), _LARGEST_SURPRISE)
-            slow += _SLOW * (score**2 * max(slow, 1.0) - slow)
-        state.usual[1, target] += _FAST * (surprise**2 - state.usual[1, target])
-        state.usual[0, target] = min(slow, 1 + 4 * state.usual[1, target])
-        for side in range(2):
-            total = state.evidence[side, target] + (1 - 2 * side) * score - _EDGE
-            state.evidence[side, target] = min(max(total, 0.0), 4 * watch.threshold)
-            highest = max(highest, state.evidence[side, target])
-    if highest > watch.threshold:
+    first = second = third = fourth = 0.0
+    for target in range(len(filters.noise)):
+        score, square = _score(state, path, target), 0.0
+        for k in range(2):
+            term = _OUTSIDE * max(abs(score) - _EDGE, 0.0) if k else score
+            state.stray[k, target] = _SMOOTHING * state.stray[k, target] + math.sqrt(1 - _SMOOTHING**2) * term
+            square = max(square, state.stray[k, target] ** 2)
+        first, square = max(first, square), min(first, square)
+        second, square = max(second, square), min(second, square)
+        third, fourth = max(third, square), max(fourth, min(third, square))
+    evidence = (first + second + third + fourth) / watch.threshold
+    if evidence > 1:
         if not counters[ALARM_LEFT]:
             counters[NEAREST] = 1 + _nearest(filters, state)
         counters[ALARM_LEFT] = watch.hold
@@ -83,4 +98,9 @@ def raise_alarm(filters: Filters, watch: Watch, state: State, answer: Floats) ->
         counters[ALARM_LEFT] -= 1
     answer[0] = 1.0 if counters[ALARM_LEFT] else 0.0
     answer[1] = counters[NEAREST] * answer[0]
-    answer[2] = highest / watch.threshold
+    answer[2] = evidence
+
+
+def highest_evidence(targets: int) -> float:
+    """What the sum tends to when every score stays at the knee."""
+    return min(targets, 4) * _KNEE**2 * (1 + _SMOOTHING) / (1 - _SMOOTHING)

@@ -16,6 +16,7 @@ ENERGY_POLES = (0.7, 0.0, 0.5, 0.8, 0.97, 0.995)
 class Filters(NamedTuple):
     """The linear paths. They predict each target's change in units of its `noise`."""
 
+    horizons: Floats
     centre: Floats
     gain: Floats
     rest: Floats
@@ -81,6 +82,7 @@ def check_shapes(
         **dict.fromkeys(("centre", "gain", "rest", "never_zero"), (channels,)),
         **dict.fromkeys(("noise", "error", "drift", "spread"), (targets,)),
         **dict.fromkeys(("A", "gate"), (units, features)),
+        "horizons": (horizons,),
         "projection": (components, channels),
         "poles": (len(filters.poles),),
         "input_clock": (clock_rows, max(ages, 1)),
