@@ -2,14 +2,13 @@
 
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 
 from powersim.support.arrays import Floats, Singles
 from powersim.support.errors import InputError
 from powersim.support.workers import core_count
+from wam.parts import thread_pool
 from wam.srn.batch import TILE, Job
 from wam.srn.compiler import fitness_kernel, lane_width
 from wam.srn.network import Architecture, gaps
@@ -17,12 +16,6 @@ from wam.srn.network import Architecture, gaps
 # Below this many multiply-adds, handing work to a thread takes about as long as doing it.
 _WORK_PER_THREAD = 2_500_000
 _CACHE_LINE = 64
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool per process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(core_count(), thread_name_prefix="fitness")
 
 
 def _aligned(*shape: int) -> Singles:
@@ -106,7 +99,7 @@ class Fitness:
         job = weights, self._x, self._y, self._layout, totals, np.zeros(len(weights) + 1, dtype=np.int64)
         worthwhile = len(particles) * self._multiply_adds // _WORK_PER_THREAD
         for _ in range(min(self._jobs, len(weights), worthwhile) - 1):
-            _pool(os.getpid()).submit(self._work_on, job, False)
+            thread_pool(os.getpid()).submit(self._work_on, job, False)
         self._work_on(job, True)
         sums: Floats = totals.ravel()[: len(particles)] if carried else totals.sum(axis=1)
         return sums / self._count
