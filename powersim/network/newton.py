@@ -1,16 +1,15 @@
 """Newton's power flow for many operating points at once. Arrays have the scenario as their last axis."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from powersim.network.admittance import Network, sum_by
+from powersim.network.linear import PatternSolver
 from powersim.network.voltage_control import VoltageControl
 from powersim.support.arrays import Bools, Complexes, Floats, Ints
 from powersim.support.errors import InputError
 
-_DENSE_UNKNOWNS = 120
 _LAST_STEP = 1e-7  # convergence is quadratic, so the error left is rounding
 _LARGEST_STEP = 0.6
 _ITERATIONS = 30
@@ -47,10 +46,9 @@ class NewtonSolver:
 
         groups = 2 * n + np.arange(len(control.group_bus))
         r, c = network.rows, network.columns
-        self._rows = np.concatenate([r, r, n + r, n + r, n + control.plant_bus, groups, groups])
-        self._columns = np.concatenate(
-            [c, n + c, c, n + c, groups[control.plant_group], n + control.group_bus, groups]
-        )
+        rows = [r, r, n + r, n + r, n + control.plant_bus, groups, groups]
+        columns = [c, n + c, c, n + c, groups[control.plant_group], n + control.group_bus, groups]
+        self.jacobian = PatternSolver(np.concatenate(rows), np.concatenate(columns), 2 * n + len(groups))
 
     def _check_swing_buses(self) -> None:
         network, buses = self.network, self.network.case.buses
@@ -108,24 +106,6 @@ class NewtonSolver:
         entries = [*blocks, -control.share * (state == 0), regulating, 1 - regulating]
         return np.concatenate(residual), np.concatenate(entries)
 
-    def _step(self, residual: Floats, entries: Floats) -> Floats:
-        """Solve each scenario's linear system. A singular one gives NaN."""
-        size, count = residual.shape
-        if size <= _DENSE_UNKNOWNS:
-            matrices = np.zeros((count, size, size))
-            matrices[:, self._rows, self._columns] = entries.T
-            with suppress(np.linalg.LinAlgError):
-                return np.asarray(np.linalg.solve(matrices, residual.T[:, :, None])[:, :, 0].T, np.float64)
-        from scipy.sparse import csc_array
-        from scipy.sparse.linalg import splu
-
-        step = np.full_like(residual, np.nan)
-        for k in range(count):
-            with suppress(RuntimeError):
-                matrix = csc_array((entries[:, k], (self._rows, self._columns)), shape=(size, size))
-                step[:, k] = splu(matrix, relax=1, panel_size=1).solve(residual[:, k])
-        return step
-
     def _converge(self, unknowns: Floats, state: Ints, dispatch: Floats, level: Floats, todo: Ints) -> Ints:
         """Iterate the scenarios in `todo`, in place, and return those that converged."""
         n = self.network.size
@@ -133,9 +113,10 @@ class NewtonSolver:
         for _ in range(_ITERATIONS):
             if not len(todo):
                 break
-            step = self._step(
-                *self.linearise(unknowns[:, todo], state[:, todo], dispatch[:, todo], level[:, todo])
+            residual, entries = self.linearise(
+                unknowns[:, todo], state[:, todo], dispatch[:, todo], level[:, todo]
             )
+            step = self.jacobian.solve(entries, residual)
             size = np.abs(step[: 2 * n]).max(axis=0)
             unknowns[:, todo] -= step * np.minimum(1, _LARGEST_STEP / size)
             is_sane = unknowns[n : 2 * n, todo].min(axis=0) > 0.05

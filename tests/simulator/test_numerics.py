@@ -117,7 +117,7 @@ def test_power_flow_jacobian_by_differences():
     unknowns += np.random.default_rng(0).normal(0, 0.03, unknowns.shape)
     rest = state, solver.scheduled.real, np.ones((12, 1))
     residual, entries = solver.linearise(unknowns, *rest)
-    jacobian = coo_array((entries[:, 0], (solver._rows, solver._columns))).toarray()
+    jacobian = coo_array((entries[:, 0], (solver.jacobian.rows, solver.jacobian.columns))).toarray()
     moved = [
         solver.linearise(unknowns + 1e-7 * e[:, None], *rest)[0] - residual for e in np.eye(len(unknowns))
     ]
