@@ -33,7 +33,7 @@ class PatternSolver:
 
     @cached_property
     def _ordered(self) -> tuple[Ints, Ints, Ints]:
-        """Each unknown's place in an order with little fill, the entries by column, and each column's count."""
+        """Each unknown's place in an order with little fill, the entries by column, and their counts."""
         from scipy.sparse import csc_array, eye_array
         from scipy.sparse.linalg import splu
 
