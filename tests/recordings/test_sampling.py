@@ -17,6 +17,7 @@ from wam.recordings import (
     write_predictions,
 )
 from wam.recordings.grid import LONGEST_GAP
+from wam.recordings.predictions import PredictionFormat
 
 
 def save(folder, t, **channels):
@@ -180,6 +181,32 @@ def test_another_rate_is_refused(tmp_path, rate):
         pytest.raises(InputError, match=f"{rate} samples/s, but 60"),
     ):
         answer_rows(file, io.StringIO(), ["a"], 60, 1, ["a"], lambda x: x)
+
+
+@given(st.lists(st.floats(), min_size=1))
+def test_written_numbers_keep_thirteen_digits(values):
+    cells = PredictionFormat([], None).rows([0.0], np.array([values])).split(",")[1:]
+    np.testing.assert_allclose(np.array(cells, dtype=float), values, rtol=6e-13, atol=1e-290)
+
+
+def test_written_numbers_are_spelled_as_python_does():
+    values = [
+        0,
+        1,
+        -60.007,
+        1200,
+        1e-4,
+        -1.25e-5,
+        0.1,
+        1e13,
+        999.99999999999994,
+        1e-123,
+        1 / 3,
+        np.nan,
+        -np.inf,
+    ]
+    expected = "".join(f",{x:.13g}" for x in values)
+    assert PredictionFormat([], None).rows([0.5], np.array([values])) == f"0.5{expected}\n"
 
 
 def test_redundant_channels():

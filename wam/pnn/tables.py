@@ -15,11 +15,11 @@ from powersim.support.files import PathLike, atomic_output
 from powersim.support.tables.names import as_text, locate, locate_one
 from powersim.support.tables.reader import Table, read_table
 from powersim.support.tables.times import time_columns
+from wam import recordings
 from wam.pnn.estimators import PNN, Estimator, PNNClassifier, PNNRegressor, read_estimator
 from wam.pnn.samples import Samples, choose_inputs, labels, rows_as_samples, windows_as_samples
 from wam.pnn.settings import FEWEST_SAMPLES, MAX_TIMES, Settings
 from wam.recordings.options import ReadOptions
-from wam.recordings.predictions import write_predictions
 
 MOST_NUMBERED_CLASSES = 10
 
@@ -134,7 +134,7 @@ class TableModel:
         predictions = self._predict(samples)
         if samples.series and samples.series.rows:
             if out:
-                write_predictions(out, samples.series, 1, ["prediction"], predictions[:, None])
+                recordings.write_predictions(out, samples.series, 1, ["prediction"], predictions[:, None])
             return predictions[samples.series.rows.sample]
         if out:
             cells = (as_text(p) or "nan" if isinstance(p, str) else f"{p:.15g}" for p in predictions.tolist())

@@ -8,7 +8,7 @@ from powersim.support.kernels import load_kernels
 
 _MODULE = """\
 from numba import njit
-from wam.recordings import kernels
+from wam.recordings import digits, kernels
 
 options = dict(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
 
@@ -19,9 +19,13 @@ def screen(values, states, flags, first, stop):
 @njit("void(f8[::1], f8[::1], i8[::1])", **options)
 def place(ticks, state, slots):
     kernels.place(ticks, state, slots)
+
+@njit("i8(f8[:, ::1], u1[::1])", **options)
+def spell(values, out):
+    return digits.spell(values, out)
 """
 
 
 @cache
 def compiled() -> ModuleType:
-    return load_kernels("table_reader", _MODULE, [Path(__file__).with_name("kernels.py")])
+    return load_kernels("table_reader", _MODULE, map(Path(__file__).with_name, ("digits.py", "kernels.py")))

@@ -83,10 +83,10 @@ def answer_rows(
                 step(gap)
             sample = np.array([numbers])
             sample = screen.apply(sample) if options.mask else np.where(np.isinf(sample), np.nan, sample)
-            answer, previous, latest = step(sample[0]).tolist(), slot, t
+            answer, previous, latest = step(sample[0])[None], slot, t
         elif (latest - t) * rate > LATEST_ROW:
             raise InputError(f"{SOURCE}, line {line}: the time goes back by {latest - t:.4g} s")
-        out.write(table.row(t + horizon / rate, answer))
+        out.write(table.rows([t + horizon / rate], answer))
         out.flush()
     if len(stamps) > 2:
         _check_rate(stamps, rate)

@@ -10,9 +10,12 @@ import numpy as np
 from powersim.support.arrays import Floats
 from powersim.support.files import PathLike, atomic_output
 from powersim.support.tables.names import as_text
+from powersim.support.workers import ordered_map
+from wam.recordings.compiler import compiled
+from wam.recordings.digits import LONGEST_CELL
 from wam.recordings.recording import Recording, Rows
 
-BLOCK_ROWS = 4096
+BLOCK_VALUES = 200_000
 
 
 class PredictionFormat:
@@ -24,14 +27,18 @@ class PredictionFormat:
         header = ["t", *map(as_text, names), *(["timestamp"] if origin else [])]
         csv.writer(text, lineterminator="\n").writerow(header)
         self.header = text.getvalue()
-        # Thirteen digits keep 1e-11 Hz at 60 Hz, and print three times faster than repr's seventeen.
-        self._numbers = ",%.13g" * len(names)
 
-    def row(self, t: float, values: Iterable[float]) -> str:
-        line = repr(round(t, 9)) + self._numbers % tuple(values)
+    def rows(self, t: Iterable[float], values: Floats) -> str:
+        """The lines for these times and `values[row, column]`."""
+        buffer = np.empty(values.size * LONGEST_CELL + len(values), np.uint8)
+        size = compiled().spell(np.require(values, np.float64, ["C", "W"]), buffer)
+        lines = zip(t, str(buffer[:size].data, "ascii").split("\n"), strict=False)
+        return "".join([f"{round(time, 9)!r}{numbers}{self._stamp(time)}\n" for time, numbers in lines])
+
+    def _stamp(self, t: float) -> str:
         if self._origin is None:
-            return line + "\n"
-        return f"{line},{(self._origin + timedelta(seconds=t)).isoformat(timespec='microseconds')}\n"
+            return ""
+        return "," + (self._origin + timedelta(seconds=t)).isoformat(timespec="microseconds")
 
 
 def write_predictions(
@@ -40,8 +47,12 @@ def write_predictions(
     """Write `values[sample, column]`, which were made at each sample for `horizon` samples later."""
     rows = recording.rows or Rows(recording.t, np.arange(len(recording)))
     table, t = PredictionFormat(names, rows.origin), rows.t + horizon / recording.rate
+    size = BLOCK_VALUES // len(names) + 1
+
+    def block(start: int) -> str:
+        return table.rows(t[start : start + size].tolist(), values[rows.sample[start : start + size]])
+
+    starts = range(0, len(t), size)
     with atomic_output(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         file.write(table.header)
-        for start in range(0, len(t), BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
-            file.writelines(map(table.row, t[block].tolist(), values[rows.sample[block]].tolist()))
+        file.writelines(ordered_map(block, starts) if len(starts) > 2 else map(block, starts))
