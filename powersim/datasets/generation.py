@@ -9,6 +9,7 @@ from powersim.datasets.layout import Header
 from powersim.datasets.reader import open_dataset
 from powersim.datasets.study import Study, load_study
 from powersim.datasets.writer import ResumableWriter
+from powersim.support.errors import InputError
 from powersim.support.files import PathLike, check_output
 from powersim.support.progress import task
 from powersim.support.workers import ordered_map
@@ -45,6 +46,8 @@ def generate(
         count=study.count if count is None else count, seed=study.seed if seed is None else seed
     )
     path = check_output(path, *inputs, study.case, study.dyr or study.case)
+    if path.suffix.lower() == ".csv":
+        raise InputError(f"{path}: a dataset is HDF5, so name it .h5; `powersim export` writes CSV")
     job = Job.of(study)
     factory = factory_of(job)
     # Only the files' names are stored: their folders are nobody else's business.

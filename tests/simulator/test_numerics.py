@@ -134,3 +134,12 @@ def test_fast_solver_is_of_fourth_order(monkeypatch):
             np.abs(powersim.simulate(replace(case), events, duration=1, rate=25).traces.values - exact).max()
         )
     assert errors[0] / errors[1] == pytest.approx(16, rel=0.15)
+
+
+@pytest.mark.parametrize("inertia", [0.0, 3.0])
+def test_a_grid_of_one_bus(inertia):
+    unit = Generator(1, "1", 0.5, 100, 1.0, 1, devices={"machine": Device("GENCLS", (inertia, 0.0))})
+    case = Case("one", 100, 60, (Bus(1, is_swing=True),), (Load(1, 0.5),), (), (), (unit,), load_p=(0, 0, 1))
+    speed = powersim.simulate(case, [powersim.LoadStep(1, 3, 0, 0)], duration=1).traces.values[-1]
+    assert speed == pytest.approx(-0.03 / 6 if inertia else 0, abs=1e-6)
+    assert not powersim.find_modes(case).modes
