@@ -21,7 +21,7 @@ def _features(samples):
     return features
 
 
-def fit_echo_state(samples, units=ECHO_UNITS, leak=0.3, radius=0.9, scaling=0.03, seed=0):
+def fit_echo_state(samples, units=ECHO_UNITS, leak=0.3, radius=0.9, scaling=0.003, seed=0):
     """A reservoirpy reservoir, read out together with its inputs by a tuned ridge regression."""
     from reservoirpy.nodes import Reservoir
 
@@ -50,7 +50,7 @@ def fit_echo_state(samples, units=ECHO_UNITS, leak=0.3, radius=0.9, scaling=0.03
 
 
 def fit_gru(
-    samples, units=GRU_UNITS, steps=6000, batch=32, length=120, rate=0.01, huber=0.3, decay=0.01, seed=0
+    samples, units=GRU_UNITS, steps=4000, batch=32, length=120, rate=0.015, huber=2.0, decay=0.01, seed=0
 ):
     """A PyTorch GRU with a linear path beside it, under a Huber loss. It keeps its best weights."""
     import torch

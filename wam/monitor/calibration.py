@@ -67,7 +67,6 @@ def calibrate(samples: Samples, horizon: int, answers: Answers) -> Watch:
             drift > 0, np.maximum(np.where(np.isnan(typical), drift * horizon, typical), 1e-9 * drift), 0.0
         ),
         drift=drift,
-        spread=2 * samples.spread[:targets],
         factor=1.0,
         threshold=_threshold(evidence, int(np.count_nonzero(drift))),
         hold=max(round(_ALARM_SECONDS * rate), _SHORTEST_ALARM),

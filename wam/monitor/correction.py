@@ -16,11 +16,19 @@ from wam.monitor.examples import Examples, collect
 from wam.monitor.refinement import HUBER, GatedNetwork, huber, sampler
 from wam.monitor.samples import Samples, column_mean
 from wam.monitor.settings import Settings
-from wam.monitor.weights import PATHS, SHORT_POLES, SHORT_SIGNALS, Correction, Filters, no_correction
+from wam.monitor.weights import (
+    PATHS,
+    SHORT_POLES,
+    SHORT_SIGNALS,
+    Correction,
+    Filters,
+    feature_count,
+    no_correction,
+)
 from wam.srn import Architecture, Fitness
 from wam.swarm import minimize
 
-HIDDEN, RECURRENCES, ITERATIONS, STEPS = 48, 2, 10, 5000
+HIDDEN, RECURRENCES, ITERATIONS, STEPS = 30, 2, 10, 4000
 LEAST_GAIN = 0.02
 _MOST_EXAMPLES = 400_000
 _BATCH, _RATE, _DECAY = 512, 0.01, 0.02
@@ -36,6 +44,14 @@ class Outcome:
     correction: Correction
     gain: float
     curve: Floats
+
+
+def architecture(settings: Settings) -> Architecture:
+    """The SRN's sizes. Those past the limits are refused."""
+    horizons = len(settings.horizons)
+    return Architecture(
+        feature_count(horizons), settings.hidden or HIDDEN, horizons, settings.recurrences or RECURRENCES
+    )
 
 
 def _whitening(features: Singles, horizons: int) -> Floats:
@@ -76,7 +92,7 @@ def _start(network: GatedNetwork, problem: _Problem, settings: Settings, rng: np
     if "swarm" in settings.without:
         return weights
     rows = sampler(problem.weights, rng)(_SWARM_EXAMPLES)
-    shape = Architecture(network.inputs, network.hidden, network.outputs, network.recurrences)
+    shape = architecture(settings)
     targets = np.where(problem.known[rows], np.clip(problem.y[rows], -HUBER, HUBER), np.nan)
     found = minimize(
         Fitness(shape, problem.x[rows].astype(np.float64), targets.astype(np.float64), jobs=1),
@@ -190,9 +206,10 @@ def train_correction(
     if "network" in settings.without:
         return Outcome(linear, 0.0, np.zeros((0, 2)))
 
-    hidden, recurrences = settings.hidden or HIDDEN, settings.recurrences or RECURRENCES
-    Architecture(len(whitening), hidden, horizons, recurrences)  # refuses sizes past the limits
-    network = GatedNetwork(len(whitening), hidden, horizons, recurrences, "gate" not in settings.without)
+    shape = architecture(settings)
+    network = GatedNetwork(
+        shape.inputs, shape.hidden, horizons, shape.recurrences, "gate" not in settings.without
+    )
     weights, curve = _start(network, training, settings, rng), np.zeros((0, 2))
     if "refinement" in settings.without:
         _solve_readout(network, weights, training, sampler(training.weights, rng)(50_000))
@@ -207,4 +224,4 @@ def train_correction(
         return Outcome(linear, gain, curve)
     A, gate, direct, B, C = (matrix.astype(np.float64) for matrix in network.split(weights))
     A, gate, direct = (matrix @ whitening.T for matrix in (A, gate, direct * unit[:, None]))
-    return Outcome(Correction(A, B, C * unit[:, None], gate, direct, blend, recurrences), gain, curve)
+    return Outcome(Correction(A, B, C * unit[:, None], gate, direct, blend, shape.recurrences), gain, curve)

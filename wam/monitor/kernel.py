@@ -63,7 +63,7 @@ def run(parts: Parts, samples: Floats, rows: Floats, mode: int) -> None:
         if mode != GIVEN:
             forecast(filters, parts.correction, parts.tiles, state)
             _copy(state.ahead[parts.answered], row)
-        bound(parts.watch, state, row)
+        bound(filters, parts.watch, state, row)
         raise_alarm(filters, parts.watch, state, row[3 * targets :])
         if mode == ALL_HORIZONS:
             _copy(state.ahead, row[3 * targets + 3 :])

@@ -54,6 +54,7 @@ def _blank_filters(samples: Samples, settings: Settings) -> Filters:
         horizons=np.array(samples.horizons, dtype=np.float64),
         centre=np.nan_to_num(samples.centre),
         gain=samples.gain,
+        spread=samples.spread,
         rest=rest,
         never_zero=(np.abs(samples.centre) > 10 * samples.spread).astype(np.float64),
         projection=projection,

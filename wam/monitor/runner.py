@@ -13,7 +13,7 @@ from wam.monitor.weights import Correction, Filters, Watch, no_correction
 
 def no_watch(targets: int) -> Watch:
     zeros = np.zeros(targets)
-    return Watch(zeros, zeros, zeros, factor=1.0, threshold=1.0, hold=1)
+    return Watch(zeros, zeros, factor=1.0, threshold=1.0, hold=1)
 
 
 class Runner:

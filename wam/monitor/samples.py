@@ -124,7 +124,8 @@ class Samples:
     @cached_property
     def spread(self) -> Floats:
         """Each channel's standard deviation in training."""
-        return np.sqrt(np.nan_to_num(column_mean((self.values[self.training] - self.centre) ** 2)))
+        variance = np.nan_to_num(column_mean((self.values[self.training] - self.centre) ** 2))
+        return np.asarray(np.maximum(np.sqrt(variance), self.scale / 2))
 
     @cached_property
     def scale(self) -> Floats:

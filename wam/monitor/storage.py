@@ -66,7 +66,8 @@ def _check(monitor: Monitor) -> None:
     if monitor.predictor is not None and monitor.predictor.advance(trial, None)[0].shape != (1, targets):
         raise ValueError("its predictor does not match its targets")
     columns, *outputs = monitor.arx.coefficients.shape
-    if outputs != [horizons, targets] or (columns - 1) % channels or monitor.arx.gain.shape != (channels,):
+    scaled = monitor.arx.gain.shape == monitor.arx.centre.shape == (channels,)
+    if outputs != [horizons, targets] or (columns - 1) % channels or not scaled:
         raise ValueError("its ARX baseline does not match its channels")
 
 

@@ -73,6 +73,8 @@ class Stream:
         self._sample, self._row = self._samples[0], self._rows[0]
 
     def _checked(self, samples: ArrayLike, dimensions: int) -> Floats:
+        if (columns := getattr(samples, "columns", None)) is not None:  # a pandas DataFrame
+            samples = np.asarray(samples)[:, locate([*map(str, columns)], self._channels, "the table")]
         try:
             values = np.asarray(samples, dtype=np.float64)
         except (TypeError, ValueError) as error:

@@ -13,6 +13,7 @@ from wam.srn.sample import tanh
 
 SHORT_DROPOUT = 10
 _TRUST_IN_FORECAST = 25.0  # samples over which a missing target turns from its forecast to its neighbours
+_PULL = 0.03
 _ABSURD = 1e12  # steps from the centre
 _NEAR_REST = 4.0
 _SPIKE, _SAME = 15.0, 0.01
@@ -95,9 +96,14 @@ def _bridge(filters: Filters, state: State) -> None:
     for target in range(targets):
         change = state.change[target]
         if state.missing[target] and filters.gain[target]:
-            neighbours = 0.0
+            step = level = 0.0  # of the neighbours, in standard deviations
             for other in range(targets):
-                neighbours += filters.kinship[target, other] * state.change[other]
+                if filters.gain[other]:
+                    share = filters.kinship[target, other] / filters.spread[other]
+                    step += share * state.change[other] * filters.noise[other]
+                    level += share * (state.value[other] - filters.centre[other])
+            gap = filters.centre[target] + level * filters.spread[target] - state.value[target]
+            neighbours = (step * filters.spread[target] + _PULL * gap) / filters.noise[target]
             trust = math.exp(-((state.missing[target] / _TRUST_IN_FORECAST) ** 2))
             change = trust * state.paths[ROBUST, 0, target] + (1 - trust) * neighbours
             state.value[target] += change * filters.noise[target]

@@ -13,7 +13,7 @@ from powersim.support.progress import task
 from powersim.support.tables.names import listing
 from wam.evaluation.baselines import tune_arx
 from wam.monitor.calibration import calibrate
-from wam.monitor.correction import Outcome, train_correction
+from wam.monitor.correction import Outcome, architecture, train_correction
 from wam.monitor.linear import fit_filters
 from wam.monitor.model import Monitor
 from wam.monitor.predictors import predictor_type
@@ -23,6 +23,7 @@ from wam.monitor.settings import Settings
 from wam.monitor.weights import no_correction
 from wam.recordings import ReadOptions, Recording, load_recordings
 from wam.swarm.rules import rule_for
+from wam.swarm.search import plan
 
 MAX_CHANNELS = 2_000
 MAX_VALUES = 100_000_000
@@ -111,7 +112,9 @@ def train(
 ) -> Monitor:
     """Train on datasets, tables or recordings. `options` are fields of `Settings`, such as `horizon=10`."""
     settings = replace(settings or Settings(), **options)
-    rule_for(settings.optimizer)
+    # What would be refused later is refused before any work.
+    plan(rule_for(settings.optimizer), 30, settings.iterations, None)
+    architecture(settings)
     recordings = load_recordings(data, reading)
     targets, inputs = choose_channels(recordings[0], settings)
     room, rng = _room(settings, len(targets), len(inputs)), np.random.default_rng(settings.seed)

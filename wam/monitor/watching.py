@@ -16,7 +16,7 @@ _SLOW, _FAST = 0.005, 0.05
 
 
 @inlined
-def bound(watch: Watch, state: State, answer: Floats) -> None:
+def bound(filters: Filters, watch: Watch, state: State, answer: Floats) -> None:
     """Put the interval after the forecasts in `answer`. Its width follows the errors of those now due."""
     horizon, targets = state.issued.shape
     due = state.issued[state.counters[SEEN] % horizon]
@@ -31,7 +31,7 @@ def bound(watch: Watch, state: State, answer: Floats) -> None:
                 variance += _INTERVAL_RATE * (min(error, _LARGEST_ERROR**2 * max(variance, 1.0)) - variance)
                 state.variance[target] = variance
         usual = watch.error[target] ** 2 * (_FIXED_SHARE + (1 - _FIXED_SHARE) * variance)
-        unseen = min(state.doubt[target] * watch.drift[target], watch.spread[target])
+        unseen = min(state.doubt[target] * watch.drift[target], 2 * filters.spread[target])
         half = watch.factor * math.sqrt(usual + unseen**2)
         due[target] = math.nan if state.missing[target] else answer[target]
         answer[targets + target], answer[2 * targets + target] = answer[target] - half, answer[target] + half

@@ -19,6 +19,7 @@ class Filters(NamedTuple):
     horizons: Floats
     centre: Floats
     gain: Floats
+    spread: Floats
     rest: Floats
     never_zero: Floats
     projection: Floats
@@ -47,7 +48,6 @@ class Watch(NamedTuple):
 
     error: Floats
     drift: Floats
-    spread: Floats
     factor: float
     threshold: float
     hold: int
@@ -79,8 +79,8 @@ def check_shapes(
     clock_rows, ages = filters.input_clock.shape
     width = design_width(components, len(filters.poles), clock_rows, channels - targets)
     shapes: dict[str, tuple[int, ...]] = {
-        **dict.fromkeys(("centre", "gain", "rest", "never_zero"), (channels,)),
-        **dict.fromkeys(("noise", "error", "drift", "spread"), (targets,)),
+        **dict.fromkeys(("centre", "gain", "spread", "rest", "never_zero"), (channels,)),
+        **dict.fromkeys(("noise", "error", "drift"), (targets,)),
         **dict.fromkeys(("A", "gate"), (units, features)),
         "horizons": (horizons,),
         "projection": (components, channels),

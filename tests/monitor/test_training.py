@@ -1,0 +1,145 @@
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import wam
+from powersim import InputError
+from wam.monitor.samples import draw_samples
+
+
+def quick(data, **options):
+    return wam.train(data, steps=60, **options)
+
+
+def test_units_and_offsets_carry_through(ringing):
+    forecasts = []
+    for offset, size in ((0.0, 1e-3), (60.0, 0.06)):
+        monitor = quick(ringing(offset=offset, size=size), without=["network", "bends"])
+        forecasts.append(
+            (monitor.predict(ringing(300, seed=1, offset=offset, size=size)).table[:, :9] - offset) / size
+        )
+    np.testing.assert_allclose(*forecasts, atol=1e-4)
+
+
+def test_zero_hertz_is_a_dropout_in_a_feed(ringing):
+    monitor, values = quick(ringing(offset=50.0)), ringing(200, seed=1, offset=50.0).values
+    values[:3, 0] = values[100:120, 1] = 0.0
+    assert np.abs(monitor.predict(values).value - 50).max() < 0.01
+
+
+def test_the_truth_is_never_learned(ringing):
+    record = ringing()
+    told = quick(replace(record, truth=record.values + 1.0))
+    np.testing.assert_array_equal(told.predict(record).table, quick(record).predict(record).table)
+
+
+def test_the_seed_fixes_the_model(mixed, calm):
+    first, again, other = (quick(mixed[:6], seed=seed).predict(calm).table for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first, again)
+    assert (first != other).any()
+
+
+def test_masked_samples_and_idle_channels_do_no_harm(ringing):
+    record, unseen = ringing(), ringing(seed=1)
+    clean = wam.evaluate(quick(record), unseen).errors["monitor"].mse
+
+    def cluttered(record):
+        extra = np.column_stack(
+            [record.values[:, 0], np.full(len(record), 7.0), np.full(len(record), np.nan)]
+        )
+        return replace(
+            record,
+            channels=(*record.channels, "dw_twin", "dw_flat", "dw_void"),
+            values=np.hstack([record.values, extra]),
+        )
+
+    record = cluttered(record)
+    record.values[500:700, 1] = record.values[1200:1300] = np.nan
+    record.values[900, 2] = 5.0
+    monitor = quick(record)
+    result = wam.evaluate(monitor, cluttered(unseen)).errors["monitor"]
+    assert (result.mse[:3] < 1.2 * clean).all()
+    assert result.mse[4] == 0
+    assert result.count[5] == 0
+    assert "'dw_flat', 'dw_void'" in monitor.summary
+
+
+def test_masked_samples_are_not_scored(ringing):
+    monitor, record = quick(ringing()), ringing(1000, seed=1)
+    record.values[500:600, 0] = np.nan
+    assert wam.evaluate(monitor, record).errors["ARX"].count.tolist() == [858, 959, 959]
+
+
+def test_a_linear_process_falls_back_to_the_linear_paths(ringing):
+    monitor = wam.train(ringing())
+    assert not monitor.uses_network
+    assert "falls back" in monitor.summary
+
+
+@pytest.mark.parametrize(("channels", "horizon"), [(1, 1), (2, 37), (70, 2)])
+def test_any_count_of_targets_and_any_horizon(ringing, channels, horizon):
+    monitor = quick(ringing(1500, channels), horizon=horizon, iterations=1)
+    result = wam.evaluate(monitor, ringing(600, channels, seed=1))
+    assert result.mse() < 0.8 * result.mse("last sample")
+
+
+def test_validation_is_by_whole_record_or_by_time_with_a_gap(ringing):
+    rng, names = np.random.default_rng(0), ringing().channels
+    several = draw_samples([ringing(200, seed=k) for k in range(7)], names, (), (1, 10), 10**6, rng)
+    assert sorted(several.validation[span].mean() for span in several.spans) == [0] * 6 + [1]
+    assert (several.training != several.validation).all()
+    record = ringing(1000)
+    record.values[800:] += 1.0
+    single = draw_samples([record], names, (), (1, 10), 10**6, rng)
+    assert np.flatnonzero(single.training)[-1] + 10 < np.flatnonzero(single.validation)[0] == 800
+    assert np.abs(single.centre).max() < 1e-3
+
+
+def test_a_huge_dataset_is_sampled_and_not_read(ringing):
+    class Endless(Sequence):
+        reads = 0
+
+        def __len__(self):
+            return 1_000_000
+
+        def __getitem__(self, index):
+            self.reads += 1
+            return ringing(500, seed=index)
+
+    data, names, rng = Endless(), ringing().channels, np.random.default_rng(0)
+    assert len(draw_samples(data, names, (), (1,), 5000, rng).values) == 5000
+    assert data.reads < 15
+    assert len(draw_samples([ringing(100_000)], names, (), (1,), 5000, rng).values) <= 5000
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"targets": "speed*"}, "no channel.*--targets"),
+        ({"inputs": "vm_*"}, "no channel.*--inputs"),
+        ({"horizon": 0}, "at least 1"),
+        ({"horizon": 10**9}, "past the limit"),
+        ({"horizon": 2000}, "too little data"),
+        ({"hidden": 10**6}, "past the limit"),
+        ({"samples": 10**12}, "past the limit"),
+        ({"recipe": "best"}, "default, paper"),
+        ({"optimizer": "adam"}, "pso-qi"),
+        ({"context": "carry"}, "--recipe paper"),
+    ],
+)
+def test_bad_settings_are_refused(ringing, options, message):
+    with pytest.raises(InputError, match=message):
+        wam.train(ringing(), **options)
+
+
+def test_data_that_cannot_train_says_why(ringing):
+    with pytest.raises(InputError, match="too little data"):
+        wam.train(ringing(30))
+    with pytest.raises(InputError, match="constant or empty"):
+        wam.train(ringing(size=0.0))
+    with pytest.raises(InputError, match="past the limit of 2,000"):
+        wam.train(ringing(5, 2001))
+    with pytest.raises(InputError, match="sample rate"):
+        wam.train([ringing(), replace(ringing(), rate=60.0)])
