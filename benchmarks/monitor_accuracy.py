@@ -7,7 +7,6 @@ Nothing was tuned on the seeds used here.
 
 import argparse
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -17,6 +16,7 @@ import numpy as np
 import powersim
 import wam
 from benchmarks.monitor_peers import fit_echo_state, fit_gru
+from benchmarks.monitor_tables import header, row, timed
 from wam.evaluation.baselines import tune_arx
 from wam.evaluation.scoring import scored
 from wam.monitor.samples import ahead, draw_samples
@@ -56,21 +56,6 @@ def generated(study="kundur-mixed", count=SEEN + UNSEEN, seed=1, **changes):
         powersim.generate(study, Path(folder) / "data.h5")
         with powersim.open_dataset(Path(folder) / "data.h5") as dataset:
             return list(wam.load_recordings(dataset)[:count])
-
-
-def timed(function, *arguments, **options):
-    start = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - start
-
-
-def row(*cells):
-    print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
-
-
-def header(*names):
-    print()
-    row(*names)
-    print("|---" * len(names) + "|")
 
 
 def score(predict, recordings, targets):

@@ -61,10 +61,9 @@ def tune_arx(samples: Samples) -> Arx:
     most = max(min(LAGS[0], _MOST_COLUMNS // channels, _MOST_VALUES // samples.values.size), 1)
     lags = [most, *(count for count in LAGS if count < most)]
     design = np.empty((len(samples.values), 1 + most * channels), dtype=np.float32)
-    settled = np.ones(len(design))
+    settled = samples.settled(most).astype(np.float64)
     for span in samples.spans:
         design[span] = _design(held(samples.values[span], samples.centre), samples.centre, samples.gain, most)
-        settled[span][: min(most, (span.stop - span.start) // 10)] = 0.0
     coefficients, choices = fit_ridge(
         design,
         samples.changes * samples.gain[:targets],

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -31,7 +32,9 @@ def scored(recording: Recording, targets: int, horizons: tuple[int, ...]) -> tup
 
     Neither has the first samples, in which every model fills its memory, or any that begin or end masked.
     """
-    known = np.isfinite(ahead(recording.reference[:, :targets], horizons))
+    known = np.stack(
+        [np.isfinite(ahead(recording.reference[:, :targets], [h]))[:, 0] for h in horizons], axis=1
+    )
     known &= np.isfinite(recording.values[:, None, :targets])
     known[: min(WARM_UP, len(recording) // 10)] = False
     spanning = spans_switching(recording, horizons)[..., None]
@@ -108,13 +111,22 @@ class Evaluation:
         return float(np.mean(np.array(self.delays[kind]) <= ALARM_DEADLINE + 1e-9))
 
 
-def _forecasts(monitor: Monitor, recording: Recording) -> tuple[Recording, Forecast, Floats]:
-    """The monitor's channels, its answers, and `[predictor, sample, horizon, target]`."""
+def _forecasts(monitor: Monitor, recording: Recording) -> tuple[Recording, Forecast, list[Floats]]:
+    """The monitor's channels, its answers, and each predictor's `[sample, horizon, target]`."""
     recording = monitor.conform(recording)
     answers, own = monitor.stream().feed_all_horizons(recording.values)
-    arx = monitor.arx.predict(recording)[:, [monitor.horizons.index(h) for h in monitor.scored_horizons]]
+    arx = monitor.arx.predict(recording)[:, -own.shape[1] :]
     last = np.broadcast_to(last_sample(recording, len(monitor.targets))[:, None], own.shape)
-    return recording, answers, np.stack([own, last, arx])
+    return recording, answers, [own, last, arx]
+
+
+def _squares(forecasts: list[Floats], reference: Floats, horizons: tuple[int, ...], rows: Bools) -> Squares:
+    total = np.zeros((len(forecasts), *rows.shape[1:]))
+    for (p, values), (k, horizon) in product(enumerate(forecasts), enumerate(horizons)):
+        at = np.flatnonzero(rows[:, k].any(axis=1))
+        error = np.where(rows[at, k], values[at, k] - reference[at + horizon], 0.0)
+        total[p, k] = np.einsum("st,st->t", error, error)
+    return Squares(total, rows.sum(axis=0))
 
 
 def _score_watch(result: Evaluation, recording: Recording, answers: Forecast, counted: Bools) -> None:
@@ -146,15 +158,11 @@ def evaluate(monitor: Monitor, data: Data, reading: ReadOptions | None = None) -
     rng = np.random.default_rng(0)
     with task("Evaluating", len(recordings)) as advance:
         for recording, answers, forecasts in ordered_map(partial(_forecasts, monitor), recordings):
-            actual = ahead(recording.reference[:, :targets], horizons)
-            squared = (forecasts - actual) ** 2
             counted, spanning = (
-                rows & np.isfinite(squared).all(axis=0) for rows in scored(recording, targets, horizons)
+                rows & np.isfinite(forecasts[2]) for rows in scored(recording, targets, horizons)
             )
-            squares, apart = (
-                Squares(np.where(rows, squared, 0.0).sum(axis=1), rows.sum(axis=0))
-                for rows in (counted, spanning)
-            )
+            reference = recording.reference[:, :targets]
+            squares, apart = (_squares(forecasts, reference, horizons, rows) for rows in (counted, spanning))
             result.squares, result.spanning = result.squares + squares, result.spanning + apart
             if kind := str(recording.labels.get("kind", "")):
                 result.by_kind[kind] = result.by_kind.get(kind, nothing) + squares
@@ -162,10 +170,10 @@ def evaluate(monitor: Monitor, data: Data, reading: ReadOptions | None = None) -
             _score_watch(result, recording, answers, counted[:, own])
             # Medians need the samples themselves, so a large dataset gives a random share of them.
             some = rng.random(len(recording)) * len(recordings) * len(recording) * targets < _KEPT_VALUES
-            truth = np.where(counted[:, own], actual[:, own], np.nan)
-            kept.append(np.concatenate([truth[None], forecasts[:, :, own]])[:, some])
+            truth = np.where(counted[:, own], ahead(reference, [monitor.horizon])[:, 0], np.nan)
+            kept.append(np.stack([truth[some], *(values[some, own] for values in forecasts)]))
             if (size := apart.total[0].sum()) > worst:
-                start = Forecast(answers.table[:_EXAMPLE_SAMPLES])
+                start = Forecast(answers.table[:_EXAMPLE_SAMPLES].copy())
                 worst, result.example = size, Example(recording.part(0, _EXAMPLE_SAMPLES), start)
             advance(1)
     if not result.squares.count[own].any():

@@ -14,7 +14,7 @@ from powersim.support.workers import ordered_map
 from wam.monitor.adaptation import fit_directions
 from wam.monitor.bends import fit_bends
 from wam.monitor.inputs import input_clock, without_later_inputs
-from wam.monitor.kernel import DESIGN
+from wam.monitor.kernel import BRIDGED, DESIGN
 from wam.monitor.ridge import fit_ridge, product
 from wam.monitor.runner import Runner
 from wam.monitor.samples import NORMAL_MEDIAN, Samples, column_mean, column_median
@@ -25,6 +25,8 @@ POLES = (0.0, 0.0, 0.0, 0.0, 0.5, 0.5, 0.5, 0.8, 0.8, 0.8, 0.8, 0.8, 0.93, 0.93)
 MOST_CHANNELS, COMPONENTS = 64, 40
 _REFINEMENTS: tuple[Part, ...] = ("hindsight", "bends", "adaptation")
 _REWEIGHTINGS = 3
+_WARM_UP = 20
+_PATIENCES, _TRIAL_DROPOUT, _TRIALS = (25.0, 150.0, 1e9), 400, 8
 _LEAST_NOISE = 0.01  # of a target's RMS step, so that clean data has a unit too
 _ROWS_TO_REWEIGHT = 60_000
 
@@ -64,6 +66,7 @@ def _blank_filters(samples: Samples, settings: Settings) -> Filters:
         paths=np.zeros((width, PATHS, len(samples.horizons), targets)),
         noise=samples.scale[:targets].copy(),
         kinship=np.zeros((targets, targets)),
+        patience=_PATIENCES[0],
     )
 
 
@@ -140,6 +143,7 @@ def _fit_paths(
     targets = samples.target_count
     changes = samples.changes * samples.gain[:targets]
     changes[..., samples.gain[:targets] == 0] = np.nan
+    changes[~samples.settled(_WARM_UP)] = np.nan
     fitting = _Fitting(samples, _design(samples, filters), changes, _column_sets(filters))
     usable: Floats = np.isfinite(changes[:, 0]).max(axis=1).astype(np.float64)
     agile = robust = fitting.fit(usable)
@@ -174,6 +178,20 @@ def _fit_paths(
     return filters, changes / noise
 
 
+def _bridging_error(samples: Samples, filters: Filters) -> float:
+    """How far off the filters are when a target drops out of some validation samples."""
+    spans = [span for span in samples.spans if samples.validation[span].any()]
+    live, runner, total = np.flatnonzero(filters.noise), Runner(filters), 0.0
+    for trial in range(_TRIALS):
+        span, target = spans[trial % len(spans)], live[trial * len(live) // _TRIALS]
+        values = samples.values[span][samples.validation[span]][: 2 * _TRIAL_DROPOUT]
+        gapped = values.copy()
+        gapped[len(values) // 2 :, target] = np.nan
+        bridged = runner.fresh().run(gapped, BRIDGED)
+        total += np.nansum(((bridged - values)[:, target] / filters.spread[target]) ** 2)
+    return total
+
+
 def fit_filters(
     samples: Samples, settings: Settings, in_full: bool, rng: np.random.Generator
 ) -> tuple[Filters, Floats]:
@@ -186,4 +204,6 @@ def fit_filters(
     if np.isnan(live).any():
         # Learn from dropouts as they will be bridged in use, which takes a first set of paths.
         filters = _fit_paths(samples, filters, _REFINEMENTS, rng)[0]
-    return _fit_paths(samples, filters, settings.without if in_full else _REFINEMENTS, rng)
+    filters, changes = _fit_paths(samples, filters, settings.without if in_full else _REFINEMENTS, rng)
+    trials = [filters._replace(patience=patience) for patience in _PATIENCES]
+    return min(trials, key=lambda trial: _bridging_error(samples, trial)), changes

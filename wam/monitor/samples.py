@@ -116,6 +116,10 @@ class Samples:
             changes[span][spans_switching(recording, self.horizons)] = np.nan
         return changes
 
+    def settled(self, warm_up: int) -> Bools:
+        """All rows but each recording's first few, in which a model's memory is still a guess."""
+        return np.concatenate([np.arange(len(r)) >= min(warm_up, len(r) // 10) for r in self.recordings])
+
     @cached_property
     def centre(self) -> Floats:
         """Each channel's mean in training, or NaN for a channel that is empty there."""

@@ -60,8 +60,12 @@ def _check(monitor: Monitor) -> None:
     check_shapes(monitor.filters, monitor.correction, monitor.watch, channels, targets, horizons)
     if not (targets and monitor.horizon in monitor.horizons and 1 <= monitor.horizon <= MAX_HORIZON):
         raise ValueError(f"its horizon is {monitor.horizon}, with {targets} targets")
-    if not (monitor.rate > 0 and 1 <= monitor.correction.recurrences <= MAX_RECURRENCES):
-        raise ValueError("its rate or its count of recurrences is impossible")
+    if not (
+        monitor.rate > 0
+        and monitor.filters.patience > 0
+        and 1 <= monitor.correction.recurrences <= MAX_RECURRENCES
+    ):
+        raise ValueError("its rate, patience or count of recurrences is impossible")
     trial = np.nan_to_num(monitor.filters.rest)[None]
     if monitor.predictor is not None and monitor.predictor.advance(trial, None)[0].shape != (1, targets):
         raise ValueError("its predictor does not match its targets")

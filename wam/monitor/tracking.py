@@ -12,8 +12,7 @@ from wam.monitor.weights import ENERGY_POLES, PATHS, ROBUST, STEADY, Filters
 from wam.srn.sample import tanh
 
 SHORT_DROPOUT = 10
-_TRUST_IN_FORECAST = 25.0  # samples over which a missing target turns from its forecast to its neighbours
-_PULL = 0.03
+_PULL, _FARTHEST = 0.03, 5.0
 _ABSURD = 1e12  # steps from the centre
 _NEAR_REST = 4.0
 _SPIKE, _SAME = 15.0, 0.01
@@ -91,7 +90,7 @@ def _accept(filters: Filters, state: State, sample: Floats) -> None:
 
 @inlined
 def _bridge(filters: Filters, state: State) -> None:
-    """Move each missing target on by its forecast, and later by its neighbours, which cannot run away."""
+    """Move each missing target on by its forecast or, past the patience or if that runs away, by its kin."""
     targets = len(filters.noise)
     for target in range(targets):
         change = state.change[target]
@@ -104,7 +103,12 @@ def _bridge(filters: Filters, state: State) -> None:
                     level += share * (state.value[other] - filters.centre[other])
             gap = filters.centre[target] + level * filters.spread[target] - state.value[target]
             neighbours = (step * filters.spread[target] + _PULL * gap) / filters.noise[target]
-            trust = math.exp(-((state.missing[target] / _TRUST_IN_FORECAST) ** 2))
+            astray = (
+                gap
+                / (_FARTHEST * filters.spread[target])
+                * min(state.missing[target] / SHORT_DROPOUT, 1.0) ** 4
+            )
+            trust = math.exp(-((state.missing[target] / filters.patience) ** 2) - astray**4)
             change = trust * state.paths[ROBUST, 0, target] + (1 - trust) * neighbours
             state.value[target] += change * filters.noise[target]
         state.step[target] = change * filters.noise[target] * filters.gain[target]

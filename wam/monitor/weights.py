@@ -29,6 +29,7 @@ class Filters(NamedTuple):
     paths: Floats
     noise: Floats
     kinship: Floats
+    patience: float
 
 
 class Correction(NamedTuple):
