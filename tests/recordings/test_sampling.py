@@ -158,6 +158,13 @@ def test_a_feed_is_answered_exactly_as_a_file_is(tmp_path_factory, seed):
     assert out.getvalue() == (folder / "out.csv").read_text()
 
 
+def test_threads_mask_as_one_does(monkeypatch):
+    x = np.hstack([damaged(seed) for seed in range(4)])[:, :7]
+    alone = Screen("abcdefg").apply(x)
+    monkeypatch.setattr("wam.recordings.masking.VALUES_PER_THREAD", 10)
+    np.testing.assert_array_equal(Screen("abcdefg").apply(x), alone)
+
+
 def test_each_row_is_answered_before_the_next_is_read():
     out = io.StringIO()
 

@@ -34,6 +34,10 @@ VARIANTS = {
     "reversed columns": each_line(lambda line: ",".join(line.split(",")[::-1])),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": GERMAN,
+    "a point left in an exponent": GERMAN.replace("1e-05", "1.0e-05"),
+    "quoted decimal commas": each_line(
+        lambda line: ",".join('"' + c.replace(".", ",") + '"' for c in line.split(","))
+    ),
     "thousands": GERMAN.replace("1200", "1.200").replace("1300", "1\u00a0300"),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),

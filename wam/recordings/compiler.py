@@ -12,9 +12,9 @@ from wam.recordings import digits, kernels
 
 options = dict(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
 
-@njit("void(f8[:, ::1], f8[:, ::1], u1[:, ::1], i8, i8)", **options)
-def screen(values, states, flags, first, stop):
-    kernels.screen(values, states, flags, first, stop)
+@njit("void(f8[:, ::1], f8[:, ::1], u1[:, ::1], i8)", **options)
+def screen(values, states, flags, first):
+    kernels.screen(values, states, flags, first)
 
 @njit("void(f8[::1], f8[::1], i8[::1])", **options)
 def place(ticks, state, slots):

@@ -144,7 +144,7 @@ def on_a_grid(table: Table, times: Times | None, options: ReadOptions, causal: b
         flags = Screen(channels, never_zero).flags(values)
     else:
         flags = flags_in_hindsight(values, channels, never_zero)
-    np.putmask(values, masked(flags, causal), np.nan)
+    values.put(np.flatnonzero(masked(flags, causal)), np.nan)
     if count > len(values):
         values, present = np.full((count, len(channels)), np.nan), values
         values[sample[new]] = present

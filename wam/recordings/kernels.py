@@ -72,11 +72,11 @@ def _note_change(x: float, state: Floats) -> None:
 
 
 @inlined
-def screen(values: Floats, states: Floats, flags: NDArray[np.uint8], first: int, stop: int) -> None:
-    """Flag `values[row, channel]` for the channels from `first` up to `stop`, carrying `states[channel]`."""
+def screen(values: Floats, states: Floats, flags: NDArray[np.uint8], first: int) -> None:
+    """Flag `values[row, channel]` from column `first` on, carrying `states[channel]`."""
     for row in range(len(values)):
-        for channel in range(first, stop):
-            x, state, flag = values[row, channel], states[channel], GOOD
+        for channel in range(len(states)):
+            x, state, flag = values[row, first + channel], states[channel], GOOD
             if not math.isfinite(x):
                 flag = MISSING
             elif state[ROLE] == SET_POINT:

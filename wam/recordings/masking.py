@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +47,14 @@ class Screen:
         if block.ndim != 2 or block.shape[1] != len(self._states):
             raise ValueError(f"expected samples of {len(self._states)} channels, not shape {block.shape}")
         flags = np.empty(block.shape, np.uint8)
-        screen = partial(self._screen, np.require(block, np.float64, ["C", "W"]), self._states, flags)
+        values = np.require(block, np.float64, ["C", "W"])
+
+        def screen(first: int, stop: int) -> None:
+            # Threads that wrote to the same rows would fight over cache lines.
+            states, own = self._states[first:stop].copy(), np.empty((len(block), stop - first), np.uint8)
+            self._screen(values, states, own, first)
+            self._states[first:stop], flags[:, first:stop] = states, own
+
         in_parts(screen, block.shape[1], block.size // VALUES_PER_THREAD)
         return flags
 

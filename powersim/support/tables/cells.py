@@ -10,8 +10,10 @@ from powersim.support.errors import InputError
 
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{groups} ']\d{{3}})+(?:[{decimal}]\d*)?"
 _PLAIN = r"[+-]?(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eEdD][+-]?\d+)?"
+# A spreadsheet that writes decimal commas leaves 1.5e-06 as it found it.
+_SCIENTIFIC = re.compile(r"[+-]?\d\.\d+[eE][+-]?\d+")
 _NUMBER = {
-    decimal: re.compile(f"{_PLAIN}|{_GROUPED}".format(decimal=decimal, groups=groups))
+    decimal: re.compile(f"{_PLAIN}|{_GROUPED}|{_SCIENTIFIC.pattern}".format(decimal=decimal, groups=groups))
     for decimal, groups in (".,", ",.")
 }
 _MISSING = re.compile(r"[+-]?(nan|inf|infinity|1\.#\w+)|n/?a|null|none|#[a-z/0]+[!?]?|[-?*.]+", re.IGNORECASE)
@@ -68,7 +70,7 @@ def decimal_mark(cells: Iterable[str], separator: str, source: str) -> str | Non
         marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(cell)]
         if len(marks) == 1:
             only.setdefault(marks[0], cell)
-        elif marks:
+        elif marks and not _SCIENTIFIC.fullmatch(cell):
             either |= {mark: cell for mark in marks if mark in cell}
     if len(only) == 2:
         raise InputError(
@@ -87,6 +89,8 @@ def decimal_mark(cells: Iterable[str], separator: str, source: str) -> str | Non
 def parse_number(cell: str, decimal: str) -> float | None:
     """The cell's number, NaN for an empty cell or a word such as "Bad", or None for a garbled number."""
     cell = _tidy(cell)
+    if _SCIENTIFIC.fullmatch(cell):
+        return float(cell)
     if _NUMBER[decimal].fullmatch(cell):
         digits = re.sub("[ ',]" if decimal == "." else "[ '.]", "", cell)
         return float(digits.replace(",", ".").lower().replace("d", "e"))

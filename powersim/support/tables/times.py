@@ -140,6 +140,8 @@ def _by_the_minute(table: Table, clock: Clock) -> Floats | None:
         seconds = np.array([float(tail.replace(",", ".")) for tail in tails.tolist()])
     except ValueError:
         return None
+    if not ((seconds >= 0) & (seconds < 61)).all():
+        return None
     starts = np.flatnonzero(np.r_[True, minutes[1:] != minutes[:-1]])
     read = np.array([clock.read_stamp([str(cells[row])], table.lines[row]) for row in starts])
     seconds += np.repeat(read - seconds[starts], np.diff(starts, append=len(cells)))
