@@ -68,6 +68,12 @@ def test_classes_are_learned_and_survive_saving(tmp_path, method, recipe):
     np.testing.assert_array_equal(loaded.predict(x), model.predict(x))
 
 
+def test_light_tailed_inputs_are_not_distorted():
+    x = np.random.default_rng(4).normal(size=(3000, 8))
+    y = x[:, :5].sum(axis=1) > 0
+    assert PNNClassifier(**QUICK).fit(x[:2500], y[:2500]).score(x[2500:], y[2500:]) > 0.97
+
+
 def test_the_papers_structures():
     x, y = np.random.default_rng(0).normal(size=(40, 5, 5)), np.arange(40) % 2
     for kind, method, hidden in [

@@ -10,6 +10,7 @@ from powersim.support.arrays import Floats
 from wam.pnn.functions import Mixtures, quadrature
 
 BLOCK = 8192
+HEAVY_KURTOSIS = 5
 
 
 def logistic(z: Floats) -> Floats:
@@ -41,6 +42,10 @@ class Scaling:
             departures = np.where(some == pivot, np.nan, np.abs(some - pivot))
             departures[0, np.isnan(departures).all(axis=0)] = 1.0
             knee = np.nanmedian(departures, axis=0) / 10
+            # Light-tailed inputs would only be distorted, so their knee lies far beyond their values.
+            squares = (some - some.mean(axis=0)) ** 2
+            heavy = np.mean(squares**2, axis=0) > HEAVY_KURTOSIS * squares.mean(axis=0) ** 2
+            knee = np.where(heavy, knee, 1000 * knee)
             x = np.arcsinh((x - pivot) / knee)
         axes = (0,) if by_time else (0, 2)
         centre, scale = (

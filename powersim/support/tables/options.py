@@ -1,6 +1,5 @@
 """What a user may have to say about a table."""
 
-import codecs
 from dataclasses import dataclass
 
 from powersim.support.errors import InputError
@@ -31,6 +30,6 @@ class TableOptions:
         if self.time_unit not in (None, *SECONDS_PER):
             raise InputError(f"--time-unit is one of {', '.join(SECONDS_PER)}, not '{self.time_unit}'")
         try:
-            codecs.lookup(self.encoding)
-        except LookupError:
+            "t".encode(self.encoding)
+        except (LookupError, UnicodeError):
             raise InputError(f"--encoding '{self.encoding}' is not a known encoding") from None
