@@ -59,7 +59,7 @@ def flow(
     print_table(
         "Buses",
         ("bus", "V (p.u.)", "angle (deg)"),
-        ((bus, f"{vm:.5f}", f"{va:.3f}") for bus, vm, va in buses),
+        ((bus, f"{vm:.5f}", f"{va:z.3f}") for bus, vm, va in buses),
     )
     print_table(
         "Generators",

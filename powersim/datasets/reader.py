@@ -126,7 +126,10 @@ class Dataset:
     def _traces(self, group: str, index: int) -> Traces:
         stored = self._file[group]
         values = np.concatenate([stored[signal][index] for signal in self.signals], axis=1, dtype=np.float64)
-        return Traces(self.t if group == "truth" else stored["t"][:], self.channels, values)
+        t = self.t if group == "truth" else stored["t"][:]
+        if values.shape != (len(t), len(self.channels)):
+            raise ValueError("its signals do not match their times and names")
+        return Traces(t, self.channels, values)
 
     def __getitem__(self, index: int) -> Scenario:
         if not -len(self) <= index < len(self):
