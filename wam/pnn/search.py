@@ -13,8 +13,7 @@ from wam.pnn.kernels import offsets
 from wam.pnn.network import Layers
 from wam.srn.batch import TILE
 from wam.srn.compiler import lane_width
-from wam.srn.fitness import _aligned as aligned
-from wam.srn.fitness import _in_lanes as in_lanes
+from wam.srn.fitness import aligned, in_lanes
 
 _WORK_PER_THREAD = 20_000_000
 _GOLDEN = (math.sqrt(5) - 1) / 2

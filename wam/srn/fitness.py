@@ -18,7 +18,7 @@ _WORK_PER_THREAD = 2_500_000
 _CACHE_LINE = 64
 
 
-def _aligned(*shape: int) -> Singles:
+def aligned(*shape: int) -> Singles:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
     memory = np.zeros(size + _CACHE_LINE // 4, dtype=np.float32)
@@ -26,10 +26,10 @@ def _aligned(*shape: int) -> Singles:
     return memory[start : start + size].reshape(shape)
 
 
-def _in_lanes(rows: Floats | Singles, width: int, fill: float) -> Singles:
+def in_lanes(rows: Floats | Singles, width: int, fill: float) -> Singles:
     """`rows[row, column]` as `[block, column, lane]`, with the last block filled up."""
     whole, rest = divmod(len(rows), width)
-    blocks = _aligned(whole + bool(rest), rows.shape[1], width)
+    blocks = aligned(whole + bool(rest), rows.shape[1], width)
     by_row = blocks.transpose(0, 2, 1)
     by_row[:whole] = rows[: whole * width].reshape(whole, width, rows.shape[1])
     by_row[whole:] = fill
@@ -62,8 +62,8 @@ class Fitness:
         self._width = lane_width(shape.context)
         if shape.context == "reset":
             used = scored.any(axis=1)
-            self._x = _in_lanes(inputs[used], self._width, 0.0)
-            self._y = _in_lanes(targets[used], self._width, np.nan)
+            self._x = in_lanes(inputs[used], self._width, 0.0)
+            self._y = in_lanes(targets[used], self._width, np.nan)
         else:
             self._x, self._y = (
                 np.insert(np.where(missing[:, None], np.nan, values), 0, np.nan, axis=0).astype("f4", "C")
@@ -84,7 +84,7 @@ class Fitness:
 
     def _work_on(self, job: Job, lead: bool) -> None:
         rows = max(self.architecture.hidden, self.architecture.outputs) + TILE
-        self._kernel(job, _aligned(3, rows, self._width), np.empty(self._width), lead)
+        self._kernel(job, aligned(3, rows, self._width), np.empty(self._width), lead)
 
     def __call__(self, particles: Floats) -> Floats:
         """The errors of `particles[particle, weight]`."""
@@ -94,7 +94,7 @@ class Fitness:
         weights = np.zeros((len(particles), self._padded_length), dtype=np.float32)
         weights[:, :count] = particles
         if carried:
-            weights = _in_lanes(weights, self._width, 0.0)
+            weights = in_lanes(weights, self._width, 0.0)
         totals = np.zeros((len(weights), self._width))
         job = weights, self._x, self._y, self._layout, totals, np.zeros(len(weights) + 1, dtype=np.int64)
         worthwhile = len(particles) * self._multiply_adds // _WORK_PER_THREAD
