@@ -116,6 +116,10 @@ def watch(_):
     header("Event", "Count", "Alarm within 100 ms", "Median delay, ms")
     for kind, delays in result.delays.items():
         row(kind, len(delays), result.detected(kind), 1000 * np.median(delays))
+    faults = [r for r in records[SEEN:] if r.labels["kind"] == "fault"]
+    named = {alarm.recording: alarm.nearest for alarm in reversed(result.alarms)}
+    agreed = np.mean([named[r.name] == f"dw_{r.labels['nearest_machine']}" for r in faults])
+    print(f"\nThe alarm names the machine that is electrically nearest for {agreed:.0%} of faults")
     quiet = wam.evaluate(monitor, calm)
     print(f"\n{quiet.false_alarms} false alarms in {quiet.calm_seconds / 3600:.1f} undisturbed hours")
     clean = generated("kundur-prbs", count=20)

@@ -58,7 +58,7 @@ def _alternate(grams: Floats, crosses: Floats, count: int) -> Floats:
         pull = np.tensordot(crosses, directions[1:], ((1, 2), (1, 2))) - overlap[:, 1:, 0]
         stiffness = overlap[:, 1:, 1:] + _POSITION_PENALTY * np.eye(count)
         positions = np.linalg.solve(stiffness, pull[..., None])[..., 0]
-    return directions
+    return np.asarray(directions)
 
 
 def fit_directions(

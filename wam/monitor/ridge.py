@@ -24,7 +24,7 @@ def moments(design: Design, targets: Floats, weights: Floats, rows: Ints) -> tup
     def of_block(start: int) -> tuple[Floats, Floats]:
         block = rows[start : start + _BLOCK]
         root = np.sqrt(weights[block])[:, None]
-        x, y = design[block] * root, targets[block] * root
+        x, y = np.asarray(design[block] * root, dtype=np.float64), targets[block] * root
         return x.T @ x, x.T @ np.where(np.isnan(y), 0.0, y)
 
     gram, cross = np.zeros((design.shape[1],) * 2), np.zeros((design.shape[1], targets.shape[1]))

@@ -65,7 +65,7 @@ class State(NamedTuple):
     record: Floats  # [forecast or last sample, target]: running means of the squared one-step error
     ahead: Floats  # [horizon, target]: the forecasts, in the data's units
     issued: Floats  # [sample of the horizon, target]: the forecasts that are not yet due
-    variance: Floats  # [target]: of recent forecast errors, relative to that in validation
+    variance: Floats  # [slow or fast, target]: of recent forecast errors, relative to that in validation
     doubt: Floats  # [target]: the dropout that still widens the interval
     usual: Floats  # [slow or fast, target]: the variance that the alarm takes as normal
     stray: Floats  # [signed or outside the interval, target]: the smoothed one-step error
@@ -102,7 +102,7 @@ def new_state(filters: Filters, correction: Correction, horizon: int) -> State:
         record=np.zeros((2, targets)),
         ahead=np.zeros((horizons, targets)),
         issued=np.full((horizon, targets), np.nan),
-        variance=np.ones(targets),
+        variance=np.ones((2, targets)),
         doubt=np.zeros(targets),
         usual=np.ones((2, targets)),
         stray=np.zeros((2, targets)),

@@ -21,15 +21,18 @@ def bound(filters: Filters, watch: Watch, state: State, answer: Floats) -> None:
     horizon, targets = state.issued.shape
     due = state.issued[state.counters[SEEN] % horizon]
     for target in range(targets):
-        variance = state.variance[target]
+        variance = state.variance[0, target]
         if state.missing[target]:
             state.doubt[target] = max(state.doubt[target], state.missing[target])
         else:
             state.doubt[target] = min(state.doubt[target], SHORT_DROPOUT) / 2
             if watch.error[target] and not math.isnan(due[target]):
                 error = ((state.value[target] - due[target]) / watch.error[target]) ** 2
-                variance += _INTERVAL_RATE * (min(error, _LARGEST_ERROR**2 * max(variance, 1.0)) - variance)
-                state.variance[target] = variance
+                error = min(error, _LARGEST_ERROR**2 * max(variance, 1.0))
+                state.variance[1, target] += 2 * _FAST * (error - state.variance[1, target])
+                variance += _INTERVAL_RATE * (error - variance)
+                # The misses across a switching are soon over, and should not widen the interval for long.
+                variance = state.variance[0, target] = min(variance, 2 + 6 * state.variance[1, target])
         usual = watch.error[target] ** 2 * (_FIXED_SHARE + (1 - _FIXED_SHARE) * variance)
         unseen = min(state.doubt[target] * watch.drift[target], 2 * filters.spread[target])
         half = watch.factor * math.sqrt(usual + unseen**2)
