@@ -80,11 +80,13 @@ def peers(arguments):
     records = generated(prbs={"amplitude": arguments.prbs})
     wam.train(records[:2], steps=10)  # loads the kernels
     monitor, seconds = timed(wam.train, records[:SEEN])
-    records, targets = [monitor.conform(r) for r in records], len(monitor.targets)
+    records, targets = [monitor.targets_first(r) for r in records], len(monitor.targets)
     samples = draw_samples(
         records[:SEEN], monitor.targets, monitor.inputs, HORIZONS, 10**6, np.random.default_rng(0)
     )
-    ours = score(lambda r: monitor.stream().feed_all_horizons(r.values)[1], records[SEEN:], targets)
+    ours = score(
+        lambda r: monitor.stream().feed_all_horizons(monitor.conform(r).values)[1], records[SEEN:], targets
+    )
     header("Predictor", "MSE, 1 step", "MSE, 10 steps", "Training, s", "The monitor's share of each")
     row("Default monitor", *ours, seconds, "")
     fits = {

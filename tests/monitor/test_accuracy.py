@@ -38,14 +38,14 @@ def test_the_alarm_names_the_machine_beside_a_fault(monitor):
         )
         speeds = run.traces.select("dw_*").values
         noise = 2e-5 * np.random.default_rng(bus).standard_normal(speeds.shape)
-        forecast = monitor.predict(np.hstack([speeds + noise, np.zeros_like(speeds)]))
+        forecast = monitor.predict(np.hstack([np.zeros_like(speeds), speeds + noise]))
         onset = np.argmax(forecast.alarm)
         assert 200 < onset <= 205
         assert monitor.targets[forecast.nearest[onset]] == machine
 
 
 def test_the_scores_are_those_of_the_predictions(monitor, mixed):
-    record = next(monitor.conform(r) for r in mixed[60:] if r.labels["kind"] == "fault")
+    record = next(monitor.targets_first(r) for r in mixed[60:] if r.labels["kind"] == "fault")
     squares = (monitor.predict(record).value[:-1] - record.truth[1:, :4]) ** 2
     spanning = np.zeros(1000, dtype=bool)
     spanning[np.floor(record.switch_times * 100).astype(int)] = True

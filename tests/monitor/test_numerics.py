@@ -52,7 +52,7 @@ def test_ridge_leaves_missing_targets_out_exactly(seed, missing):
 def test_the_memory_is_a_chain_of_all_pass_filters(monitor, calm):
     filters = monitor.filters
     design = monitor.runner.fresh().run(calm, DESIGN)
-    signal, taps = np.diff(calm, axis=0, prepend=filters.rest[None]) * filters.gain, []
+    signal, taps = np.diff(np.roll(calm, 4, axis=1), axis=0, prepend=filters.rest[None]) * filters.gain, []
     for pole in filters.poles:
         taps.append(lfilter([1], [1, -pole], signal, axis=0))
         signal = lfilter([-pole, 1], [1, -pole], signal, axis=0)
@@ -70,5 +70,5 @@ def test_the_kernel_computes_the_shared_network(monitor, calm):
     output = ((hidden * (x @ weights.gate.T)) @ weights.C.T + x @ weights.direct.T).reshape(-1, 4, 4)
     terms = paths - paths[:, :1]
     terms[:, 0] = output.swapaxes(1, 2) * rows[:, :1, None]
-    expected = calm[:, None, :4] + (paths[:, 0] + (terms * weights.blend).sum(axis=1)) * monitor.filters.noise
+    expected = calm[:, None, 4:] + (paths[:, 0] + (terms * weights.blend).sum(axis=1)) * monitor.filters.noise
     np.testing.assert_allclose(monitor.stream().feed_all_horizons(calm)[1], expected, rtol=0, atol=1e-9)

@@ -23,7 +23,7 @@ def any_monitor(request, monitor, mixed):
 def rough(mixed, monitor):
     """A fault, a long dropout and scattered missing values."""
     values = next(monitor.conform(r) for r in mixed[60:] if r.labels["kind"] == "fault").values.copy()
-    values[700:760, 1] = np.nan
+    values[700:760, 5] = np.nan
     values[np.random.default_rng(0).random(values.shape) < 0.01] = np.nan
     return values
 
@@ -63,6 +63,13 @@ def test_a_sample_may_be_a_list_a_dict_or_a_series(monitor, calm):
     np.testing.assert_array_equal(answers[1:], [answers[0]] * 3)
 
 
+def test_rows_come_in_the_order_of_the_training_data(monitor, mixed):
+    record = mixed[-1]
+    assert monitor.channels == record.channels != monitor.targets + monitor.inputs
+    shuffled = record.select(record.channels[::-1])
+    np.testing.assert_array_equal(monitor.predict(record.values).table, monitor.predict(shuffled).table)
+
+
 def test_a_data_frame_is_matched_by_name(monitor, calm):
     frame = pd.DataFrame(calm, columns=monitor.channels).iloc[:, ::-1]
     np.testing.assert_array_equal(monitor.predict(frame).table, monitor.predict(calm).table)
@@ -85,21 +92,21 @@ def test_a_wrong_sample_is_refused(monitor, sample, message):
 def test_another_rate_or_a_missing_channel_is_refused(monitor, mixed):
     with pytest.raises(InputError, match=r"50 samples/s.*100 samples/s"):
         monitor.predict(replace(mixed[0], rate=50.0))
-    with pytest.raises(InputError, match="missing 'dvref_4_1'"):
-        wam.evaluate(monitor, mixed[0].select(monitor.channels[:-1]))
+    with pytest.raises(InputError, match="missing 'dvref_1_1'"):
+        wam.evaluate(monitor, mixed[0].select(monitor.channels[1:]))
 
 
 @pytest.mark.parametrize("length", [5, 50, 400])
 def test_a_dropout_is_bridged_with_a_wider_interval_and_no_alarm(monitor, calm, length):
     values, gap = calm.copy(), slice(300, 300 + length)
-    values[gap, 2] = np.nan
+    values[gap, 6] = np.nan
     whole, bridged = monitor.predict(calm), monitor.predict(values)
     widths = (bridged.high - bridged.low) / (whole.high - whole.low)
     assert widths[gap.stop - 1, 2] > 3
     assert widths[-1, 2] < 1.3
-    measured = calm[1:][gap, 2]
+    measured = calm[1:][gap, 6]
     assert ((bridged.low[gap, 2] < measured) & (measured < bridged.high[gap, 2])).mean() > 0.9
-    assert np.mean((bridged.value[gap, 2] - measured) ** 2) < np.mean((calm[299, 2] - measured) ** 2)
+    assert np.mean((bridged.value[gap, 2] - measured) ** 2) < np.mean((calm[299, 6] - measured) ** 2)
     assert not bridged.alarm.any()
 
 
@@ -112,7 +119,7 @@ def test_a_feed_that_starts_in_mid_swing_or_pauses_raises_no_alarm(monitor, calm
 @pytest.mark.parametrize("wild", [2e-4, 1e-2, 1e300, np.inf])
 def test_one_wild_value_is_not_echoed_and_raises_no_alarm(monitor, calm, wild):
     values = calm.copy()
-    values[400, 0] += wild
+    values[400, 4] += wild
     forecast = monitor.predict(values)
     assert np.abs(forecast.value - monitor.predict(calm).value).max() < 4e-4
     assert not forecast.alarm.any()

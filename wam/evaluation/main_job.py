@@ -60,7 +60,7 @@ def _side_by_side(
 ) -> tuple[Table, Table]:
     """Means over the generators, and each generator's figures, on the forecasts that `evaluate` scores."""
     monitor = default.monitor
-    recordings, targets = [monitor.conform(recording) for recording in recordings], len(monitor.targets)
+    recordings, targets = [monitor.targets_first(recording) for recording in recordings], len(monitor.targets)
     actual = np.concatenate(
         [
             np.where(scored(r, targets, (1,))[0], ahead(r.reference[:, :targets], (1,)), np.nan)[:, 0]
@@ -134,9 +134,9 @@ def run(
     seen, unseen = hold_out(load_recordings(folder / "dataset.h5"), UNSEEN_SHARE)
     default = train(seen, seed=study.seed)
     default.save(folder / "model.h5")
-    record = default.conform(seen[0])
+    record = default.targets_first(seen[0])
     paper = {
-        name: train(record, recipe="paper", optimizer=key, seed=study.seed)
+        name: train(seen[0], recipe="paper", optimizer=key, seed=study.seed)
         for name, key in OPTIMIZERS.items()
     }
     paper["PSO-QI"].save(folder / "paper-model.h5")

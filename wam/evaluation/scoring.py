@@ -113,8 +113,8 @@ class Evaluation:
 
 def _forecasts(monitor: Monitor, recording: Recording) -> tuple[Recording, Forecast, list[Floats]]:
     """The monitor's channels, its answers, and each predictor's `[sample, horizon, target]`."""
-    recording = monitor.conform(recording)
-    answers, own = monitor.stream().feed_all_horizons(recording.values)
+    answers, own = monitor.stream().feed_all_horizons(monitor.conform(recording).values)
+    recording = monitor.targets_first(recording)
     arx = monitor.arx.predict(recording)[:, -own.shape[1] :]
     last = np.broadcast_to(last_sample(recording, len(monitor.targets))[:, None], own.shape)
     return recording, answers, [own, last, arx]

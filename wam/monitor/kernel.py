@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from powersim.support.arrays import Floats
+from powersim.support.arrays import Floats, Ints
 from wam.monitor.compiler import inlined
 from wam.monitor.forecasting import describe, forecast, unrest
 from wam.monitor.state import State, Tiles
@@ -23,6 +23,7 @@ class Parts(NamedTuple):
     watch: Watch
     state: State
     answered: int
+    columns: Ints
 
 
 def row_width(parts: Parts, mode: int) -> int:
@@ -50,7 +51,9 @@ def run(parts: Parts, samples: Floats, rows: Floats, mode: int) -> None:
     targets = len(filters.noise)
     for k in range(len(samples)):
         row = rows[k]
-        track(filters, parts.tiles, state, samples[k])
+        for channel in range(len(state.sample)):
+            state.sample[channel] = samples[k, parts.columns[channel]]
+        track(filters, parts.tiles, state, state.sample)
         if mode in (BRIDGED, DESIGN):
             _copy(state.value if mode == BRIDGED else state.design, row)
             continue

@@ -23,6 +23,7 @@ from wam.recordings.recording import Recording
 class Monitor:
     """Predicts `targets`, `horizon` samples ahead, from their past and that of `inputs`.
 
+    `channels` are both together, as the training data ordered them. A sample's values come in that order.
     `kind` is "default", "paper" or "pnn". `summary` says how training went, and `curve` holds its
     validation loss against the steps taken. `arx` is the baseline, fitted to the same samples.
     """
@@ -30,6 +31,7 @@ class Monitor:
     kind: str
     targets: tuple[str, ...]
     inputs: tuple[str, ...]
+    channels: tuple[str, ...]
     rate: float
     horizon: int
     filters: Filters = field(repr=False)
@@ -44,11 +46,6 @@ class Monitor:
     def horizons(self) -> tuple[int, ...]:
         """All that were learned."""
         return tuple(map(int, self.filters.horizons))
-
-    @property
-    def channels(self) -> tuple[str, ...]:
-        """The order of a sample's values."""
-        return self.targets + self.inputs
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -68,7 +65,11 @@ class Monitor:
     def read_options(self, options: ReadOptions | None = None) -> ReadOptions:
         """`options`, with the channels in which training showed 0 to be a dropout."""
         options = options or ReadOptions()
-        names = (name for name, flag in zip(self.channels, self.filters.never_zero, strict=True) if flag)
+        names = (
+            name
+            for name, flag in zip(self.targets + self.inputs, self.filters.never_zero, strict=True)
+            if flag
+        )
         return replace(options, never_zero=(*options.never_zero, *names))
 
     def conform(self, recording: Recording) -> Recording:
@@ -78,12 +79,19 @@ class Monitor:
             recording.require_rate(self.rate)
         return recording
 
+    def targets_first(self, recording: Recording) -> Recording:
+        """As `conform`, in the order of the weights and the baselines."""
+        return self.conform(recording).select(self.targets + self.inputs)
+
     @cached_property
     def runner(self) -> Runner:
         """The kernel with the weights laid out for it. Each feed takes a fresh copy."""
-        return Runner(
-            self.filters, self.correction, self.watch, self.horizon, self.horizons.index(self.horizon)
+        answered, places = (
+            self.horizons.index(self.horizon),
+            {name: k for k, name in enumerate(self.channels)},
         )
+        columns = np.array([places[name] for name in self.targets + self.inputs], dtype=np.int64)
+        return Runner(self.filters, self.correction, self.watch, self.horizon, answered, columns)
 
     def stream(self) -> Stream:
         """A new feed, independent of all others."""

@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 
-from powersim.support.arrays import Floats
+from powersim.support.arrays import Floats, Ints
 from wam.monitor.compiler import kernels
 from wam.monitor.kernel import ANSWER, GIVEN, Parts, row_width
 from wam.monitor.state import new_state, new_tiles
@@ -17,7 +17,10 @@ def no_watch(targets: int) -> Watch:
 
 
 class Runner:
-    """`horizon` is the model's own, and `answered` is its index among those that were learned."""
+    """`horizon` is the model's own, and `answered` is its index among those that were learned.
+
+    `columns` says where a sample holds each channel, if the targets do not come first.
+    """
 
     def __init__(
         self,
@@ -26,11 +29,13 @@ class Runner:
         watch: Watch | None = None,
         horizon: int = 1,
         answered: int = 0,
+        columns: Ints | None = None,
     ) -> None:
         *_, horizons, targets = filters.paths.shape
         correction = correction or no_correction(horizons, targets)
         tiles, state = new_tiles(filters, correction), new_state(filters, correction, horizon)
-        self.parts = Parts(filters, tiles, correction, watch or no_watch(targets), state, answered)
+        columns = np.arange(len(filters.gain), dtype=np.int64) if columns is None else columns
+        self.parts = Parts(filters, tiles, correction, watch or no_watch(targets), state, answered, columns)
         self.boxed, self.kernel = kernels().box(self.parts), kernels().kernel
 
     def fresh(self) -> "Runner":

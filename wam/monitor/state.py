@@ -40,6 +40,7 @@ class State(NamedTuple):
     """Changes, surprises and paths are in units of each target's noise."""
 
     counters: Ints
+    sample: Floats  # [channel]: the latest sample, with the targets first
     value: Floats  # [channel]: the latest sample, bridged
     missing: Ints  # [channel]: samples since the last one present
     unchanged: Ints  # [channel]: samples since the last change
@@ -77,6 +78,7 @@ def new_state(filters: Filters, correction: Correction, horizon: int) -> State:
     channels, units, directions = len(filters.gain), len(correction.B), outputs - PATHS
     return State(
         counters=np.zeros(4, dtype=np.int64),
+        sample=np.zeros(channels),
         value=filters.rest.copy(),
         missing=np.zeros(channels, dtype=np.int64),
         unchanged=np.zeros(channels, dtype=np.int64),

@@ -43,8 +43,8 @@ def save_monitor(monitor: Monitor, path: PathLike) -> None:
         file.attrs.update(
             kind=monitor.kind, rate=monitor.rate, horizon=monitor.horizon, summary=monitor.summary
         )
-        for name, channels in (("targets", monitor.targets), ("inputs", monitor.inputs)):
-            texts = np.array([channel.encode() for channel in channels], dtype=np.bytes_)
+        for name in ("targets", "inputs", "channels"):
+            texts = np.array([channel.encode() for channel in getattr(monitor, name)], dtype=np.bytes_)
             _write(file, {name: texts.astype(h5py.string_dtype(length=texts.itemsize))})
         _write(file, {"curve": monitor.curve})
         _write(file.create_group("filters"), monitor.filters._asdict())
@@ -66,6 +66,8 @@ def _check(monitor: Monitor) -> None:
         and 1 <= monitor.correction.recurrences <= MAX_RECURRENCES
     ):
         raise ValueError("its rate, patience or count of recurrences is impossible")
+    if sorted(monitor.channels) != sorted(monitor.targets + monitor.inputs):
+        raise ValueError("its channels are not its targets and inputs")
     trial = np.nan_to_num(monitor.filters.rest)[None]
     if monitor.predictor is not None and monitor.predictor.advance(trial, None)[0].shape != (1, targets):
         raise ValueError("its predictor does not match its targets")
@@ -86,6 +88,7 @@ def load_monitor(path: PathLike) -> Monitor:
             kind=kind,
             targets=tuple(file["targets"].asstr()[:]),
             inputs=tuple(file["inputs"].asstr()[:]),
+            channels=tuple(file["channels"].asstr()[:]),
             rate=float(file.attrs["rate"]),
             horizon=int(file.attrs["horizon"]),
             filters=Filters(**_read(file["filters"], Filters.__annotations__)),

@@ -74,7 +74,9 @@ def _room(settings: Settings, targets: int, inputs: int) -> int:
     return room
 
 
-def _fit(samples: Samples, recordings: int, settings: Settings, rng: np.random.Generator) -> Monitor:
+def _fit(
+    samples: Samples, order: tuple[str, ...], recordings: int, settings: Settings, rng: np.random.Generator
+) -> Monitor:
     channels, targets = samples.recordings[0].channels, samples.target_count
     # The products are small, so BLAS's threads would only slow them and make the result depend on the cores.
     with task("Training", 3) as advance, threadpool_limits(1), ThreadPoolExecutor(1) as aside:
@@ -88,6 +90,7 @@ def _fit(samples: Samples, recordings: int, settings: Settings, rng: np.random.G
             kind=settings.kind,
             targets=channels[:targets],
             inputs=channels[targets:],
+            channels=order,
             rate=samples.recordings[0].rate,
             horizon=settings.horizon,
             filters=filters,
@@ -119,4 +122,5 @@ def train(
     targets, inputs = choose_channels(recordings[0], settings)
     room, rng = _room(settings, len(targets), len(inputs)), np.random.default_rng(settings.seed)
     samples = draw_samples(recordings, targets, inputs, settings.horizons, room, rng)
-    return _fit(samples, len(recordings), settings, rng)
+    order = tuple(filter({*targets, *inputs}.__contains__, recordings[0].channels))
+    return _fit(samples, order, len(recordings), settings, rng)
