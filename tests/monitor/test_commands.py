@@ -90,6 +90,8 @@ def test_outputs_never_replace_inputs(model_file, table, tmp_path):
     ):
         with pytest.raises(InputError, match="also an input"):
             command(*words)
+    with pytest.raises(InputError, match="need a folder"):
+        command("predict", model_file, table, twin, "-o", tmp_path / "one.csv")
     with pytest.raises(InputError, match="both be written"):
         command("predict", model_file, table, twin, "-o", tmp_path / "out")
     assert (table.read_bytes(), model_file.read_bytes()) == before

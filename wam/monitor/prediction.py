@@ -55,8 +55,8 @@ def predict(
     total, folder = sum(map(len, loaded)), Path(output)
     if not total:
         raise InputError("no data was given")
-    if total > 1 and folder.is_file():
-        raise InputError(f"{folder} is a file, but {total} recordings need a folder")
+    if total > 1 and not folder.is_dir() and (folder.exists() or folder.suffix.lower() in (".csv", ".h5")):
+        raise InputError(f"{folder} names a file, but {total} recordings need a folder")
     if total == 1 and folder.suffix.lower() in (".h5", ".hdf5"):
         raise InputError(f"{folder}: predictions are written as CSV; give a name that ends in .csv")
     # Everything that can be refused is, before the first file is written.
