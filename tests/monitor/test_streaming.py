@@ -141,3 +141,10 @@ def test_a_monitor_in_use_can_be_sent_to_another_process(monitor, calm):
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(monitor)).predict(calm).table, monitor.predict(calm).table
     )
+
+
+def test_a_channel_that_drifted_stays_there_through_a_dropout(ringing):
+    monitor = wam.train(ringing(channels=1, offset=50.0), steps=100)
+    values = ringing(1500, channels=1, seed=1, offset=50.0).values - np.linspace(0, 0.1, 1500)[:, None]
+    level, values[1000:] = values[999, 0], np.nan
+    assert np.abs(monitor.predict(values).value[1000:] - level).max() < 0.02

@@ -12,6 +12,7 @@ from powersim import InputError
 from powersim.support.arrays import Floats
 from powersim.support.files import PathLike, check_output
 from powersim.support.progress import task
+from powersim.support.workers import ordered_map
 from wam.monitor.model import Monitor
 from wam.monitor.stream import Forecast
 from wam.recordings import ReadOptions, Recording, answer_rows, load_recordings, write_predictions
@@ -68,15 +69,20 @@ def predict(
             raise InputError(f"two inputs would both be written to {folder / name}; rename one")
         names.add(name.casefold())
         check_output(folder / name if total > 1 or folder.is_dir() else folder, *sources)
+
+    def answer(job: tuple[Path, Recording]) -> list[Alarm]:
+        source, recording = job
+        path = folder / _file_name(source, recording) if folder.is_dir() else folder
+        forecast = monitor.predict(recording)
+        write_predictions(path, recording, monitor.horizon, monitor.columns, forecast.table)
+        return alarms_in(monitor, recording, forecast)
+
+    jobs = ((source, one) for source, recordings in zip(sources, loaded, strict=True) for one in recordings)
     alarms = []
     with task("Predicting", total) as advance:
-        for source, recordings in zip(sources, loaded, strict=True):
-            for recording in recordings:
-                path = folder / _file_name(source, recording) if folder.is_dir() else folder
-                forecast = monitor.predict(recording)
-                write_predictions(path, recording, monitor.horizon, monitor.columns, forecast.table)
-                alarms += alarms_in(monitor, recording, forecast)
-                advance(1)
+        for raised in ordered_map(answer, jobs):
+            alarms += raised
+            advance(1)
     return alarms
 
 

@@ -45,6 +45,7 @@ class State(NamedTuple):
     missing: Ints  # [channel]: samples since the last one present
     unchanged: Ints  # [channel]: samples since the last change
     returned: Ints  # [target]: the length of the dropout that the latest sample ended
+    strayed: Floats  # [target]: how far from its usual level it was when it dropped out, if that was far
     step: Floats  # [channel]: the latest change, times the gain
     change: Floats  # [target]
     surprise: Floats  # [path, target]: the change that each path did not expect
@@ -83,6 +84,7 @@ def new_state(filters: Filters, correction: Correction, horizon: int) -> State:
         missing=np.zeros(channels, dtype=np.int64),
         unchanged=np.zeros(channels, dtype=np.int64),
         returned=np.zeros(targets, dtype=np.int64),
+        strayed=np.zeros(targets),
         step=np.zeros(channels),
         change=np.zeros(targets),
         surprise=np.zeros((PATHS, targets)),

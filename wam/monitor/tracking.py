@@ -12,7 +12,7 @@ from wam.monitor.weights import ENERGY_POLES, PATHS, ROBUST, STEADY, Filters
 from wam.srn.sample import tanh
 
 SHORT_DROPOUT = 10
-_PULL, _FARTHEST = 0.03, 5.0
+_PULL, _USUAL_RANGE, _FARTHEST = 0.03, 3.0, 5.0
 _ABSURD = 1e12  # steps from the centre
 _NEAR_REST = 4.0
 _SPIKE, _SAME = 15.0, 0.01
@@ -102,6 +102,10 @@ def _bridge(filters: Filters, state: State) -> None:
                     step += share * state.change[other] * filters.noise[other]
                     level += share * (state.value[other] - filters.centre[other])
             gap = filters.centre[target] + level * filters.spread[target] - state.value[target]
+            if state.missing[target] == 1:
+                # A channel that had left its range in training is not pulled back there.
+                state.strayed[target] = gap if abs(gap) > _USUAL_RANGE * filters.spread[target] else 0.0
+            gap -= state.strayed[target]
             neighbours = (step * filters.spread[target] + _PULL * gap) / filters.noise[target]
             astray = (
                 gap
@@ -109,6 +113,8 @@ def _bridge(filters: Filters, state: State) -> None:
                 * min(state.missing[target] / SHORT_DROPOUT, 1.0) ** 4
             )
             trust = math.exp(-((state.missing[target] / filters.patience) ** 2) - astray**4)
+            if state.strayed[target]:
+                trust = 0.0  # the paths lean toward the level that they were trained at
             change = trust * state.paths[ROBUST, 0, target] + (1 - trust) * neighbours
             state.value[target] += change * filters.noise[target]
         state.step[target] = change * filters.noise[target] * filters.gain[target]
