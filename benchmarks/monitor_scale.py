@@ -1,4 +1,4 @@
-"""The three jobs on small and large inputs: python -m benchmarks.monitor_scale [INPUT...]
+"""The three jobs on long and wide tables: python -m benchmarks.monitor_scale [INPUT...]
 
 Each is timed as a whole command, with its peak memory, and as a Python call. Caches are warm.
 """
@@ -11,18 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-import powersim
 import wam
 from benchmarks.monitor_tables import header, row, timed
 from benchmarks.timing import timed_command
-
-
-def dataset(count):
-    def make(folder):
-        powersim.generate("kundur-mixed", folder / "data.h5", count=count, seed=1)
-        return folder / "data.h5"
-
-    return make
 
 
 def table(samples, channels):
@@ -45,9 +36,6 @@ def table(samples, channels):
 
 
 INPUTS = {
-    "small": ("1 record", dataset(1)),
-    "usual": ("120 records", dataset(120)),
-    "large": ("1,200 records", dataset(1200)),
     "wide": ("500 channels, 3,000 samples", table(3000, 500)),
     "long": ("20 channels, an hour at 60 samples/s", table(216_000, 20)),
 }

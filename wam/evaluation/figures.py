@@ -54,8 +54,9 @@ def tracking(t: Floats, names: Sequence[str], actual: Floats, predicted: Mapping
     figure, axes = new_figure(min(len(names), MOST_PANELS), row_height=1.45)
     for channel, panel in enumerate(axes[:, 0]):
         panel.plot(t, actual[:, channel], color="0.75", linewidth=3, label="actual")
-        for label, values in predicted.items():
-            panel.plot(t, values[:, channel], linewidth=0.9, label=literal(label))
+        for k, (label, values) in enumerate(predicted.items()):
+            # Dashes let an earlier line show through where two coincide.
+            panel.plot(t, values[:, channel], "--" if k else "-", linewidth=1, label=literal(label))
         panel.set_ylabel(short(names[channel]))
     axes[-1, 0].set_xlabel("time (s)")
     legend_above(figure)

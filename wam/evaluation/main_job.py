@@ -109,7 +109,11 @@ def _paper_section(paper: dict[str, Monitor], recording: Recording, tables: list
         "An Elman SRN with 15 hidden units, trained on one record by a swarm of 30 for 20 iterations in each "
         "of two steps, as Luitel and Venayagamoorthy (2009) did. This is one trial; `wam compare` runs many."
     )
-    return Section("The paper's recipe", [text], tables, drawn, captions)
+    pairing = (
+        "Both optimisers start from one swarm and move by the same random draws. So their curves coincide "
+        "until an offspring of PSO-QI beats the best particle, which in step 1 may never happen."
+    )
+    return Section("The paper's recipe", [text, pairing], tables, drawn, captions)
 
 
 def run(
