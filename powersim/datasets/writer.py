@@ -127,3 +127,5 @@ class ResumableWriter:
         self._syncer.shutdown()
         if self.file is not None:
             self.file.close()
+            if not self.written:
+                self.partial.unlink(missing_ok=True)  # it holds nothing to go on from

@@ -147,3 +147,9 @@ def test_a_disk_that_fills_spares_the_earlier_file(expected, kundur, path, words
         errors = child.stderr.read().decode()
         assert child.wait() == 1 and errors.startswith("error: ") and "Traceback" not in errors
     assert path.read_text() == "earlier"
+
+
+def test_a_run_that_never_starts_leaves_nothing(path):
+    with pytest.raises(powersim.InputError, match="no Dask scheduler"):
+        powersim.generate("kundur-prbs", path, scheduler="nonsense://")
+    assert not list(path.parent.iterdir())

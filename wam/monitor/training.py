@@ -51,11 +51,11 @@ def choose_channels(recording: Recording, settings: Settings) -> tuple[tuple[str
     return targets, inputs
 
 
-def _summary(samples: Samples, recordings: int, outcome: Outcome | None) -> str:
-    text = (
-        f"Trained on {samples.training.sum():,} samples and validated on {samples.validation.sum():,}, "
-        f"drawn from {recordings:,} recording{'s' * (recordings > 1)}."
-    )
+def _summary(samples: Samples, recordings: int, kind: str, outcome: Outcome | None) -> str:
+    used = f"{samples.training.sum():,} samples and validated on {samples.validation.sum():,}"
+    if kind == "paper":
+        used = f"{len(samples.training):,} samples with none held out, as in the paper"
+    text = f"Trained on {used}, drawn from {recordings:,} recording{'s' * (recordings > 1)}."
     if outcome is not None and len(outcome.correction.B):
         text += f" The network removes {outcome.gain:.0%} of the linear paths' validation loss."
     elif outcome is not None:
@@ -98,7 +98,7 @@ def _fit(
             watch=no_watch(targets),
             predictor=None if outcome else predictor_type(settings.kind).fit(samples, settings),
             arx=arx.result(),
-            summary=_summary(samples, recordings, outcome),
+            summary=_summary(samples, recordings, settings.kind, outcome),
             curve=outcome.curve if outcome else np.zeros((0, 2)),
         )
         advance(1)
