@@ -75,7 +75,6 @@ class Generator:
     regulated_bus: int | None = None
     q_min: float = -1e9
     q_max: float = 1e9
-    p_max: float = 1e9
     q_share: float = 100.0
     source_impedance: complex = 1j
     step_up_impedance: complex = 0j

@@ -78,7 +78,6 @@ def kundur(name: str) -> Case:
             base_mva=900,
             v_set=voltage,
             regulated_bus=bus,
-            p_max=9,
             source_impedance=0.0025 + 0.25j,
             devices={"machine": _machine(inertia), **_CONTROLS[name]},
         )

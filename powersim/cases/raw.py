@@ -109,7 +109,6 @@ class RawReader:
                 regulated_bus=self._regulated_bus(record, bus),
                 q_min=q_min / self.base_mva,
                 q_max=q_max / self.base_mva,
-                p_max=record.number(16 + shift, "PT", 9999.0) / self.base_mva,
                 q_share=record.positive(15 + shift, "RMPCT", 100.0),
                 source_impedance=complex(
                     record.number(9 + shift, "ZR", 0.0), record.number(10 + shift, "ZX", 1.0)
