@@ -12,7 +12,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,7 +19,6 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model
 
 from powersim.engine.program import AREA_COUNT, Program
-from powersim.support.arrays import Floats
 from powersim.support.kernels import load_kernels
 
 Lanes = Any
@@ -203,13 +201,6 @@ def rows_view(width: int) -> Any:
         return _RowsType(width)(array), build
 
     return intrinsic(view)
-
-
-def aligned_rows(count: int, width: int) -> Floats:
-    """Zeros [row, lane] that start on a cache line."""
-    spare = np.zeros(count * width + 8)
-    start = -spare.ctypes.data % 64 // 8
-    return spare[start : start + count * width].reshape(count, width)
 
 
 def _call(_: Any, address: Any, areas: Any) -> Any:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from powersim.engine.compiler import aligned_rows, solver_kernels
+from powersim.engine.compiler import solver_kernels
 from powersim.engine.layout import Changes, Outcomes, StepControl, Tape
 from powersim.engine.right_hand_side import RightHandSide
 from powersim.engine.system import System
-from powersim.support.arrays import Ints
+from powersim.support.arrays import Ints, aligned
 
 _LONGEST_STEP = 0.02
 _STABLE_RADIUS = 2.3  # of step times eigenvalue; the method is stable to 2.6
@@ -43,7 +43,7 @@ def run_fast(
     system: System, changes: Changes, tape: Tape, control: StepControl, outcomes: Outcomes, width: int = 1
 ) -> None:
     """Run as many scenarios as `outcomes` has room for, `width` side by side."""
-    work = aligned_rows(system.row_count, width)
+    work = aligned(np.float64, system.row_count, width)
     solver_kernels(width).integrate(
         work, system.plan_for(width), system.start, changes, tape, control, outcomes
     )

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from powersim.engine.compiler import aligned_rows, solver_kernels
+from powersim.engine.compiler import solver_kernels
 from powersim.engine.system import System
-from powersim.support.arrays import Floats
+from powersim.support.arrays import Floats, aligned
 
 _NUDGE = 1e-6
 LIMIT_TIME = 1e-4  # seconds
@@ -16,7 +16,7 @@ class RightHandSide:
     def __init__(self, system: System, scenario: int = 0) -> None:
         self.plan = plan = system.plan_for(1)
         self.kernels = solver_kernels(1)
-        self.work = aligned_rows(system.row_count, 1)
+        self.work = aligned(np.float64, system.row_count, 1)
         self.work[: len(system.start), 0] = system.start[:, scenario]
         self._x = self.work[plan.vectors :, 0][: plan.state_count]
         self._rates = self.work[plan.vectors + plan.vector_length :, 0][: plan.state_count]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from powersim import InputError
 from wam.srn import Architecture, Fitness, Recipe, train_two_step
 from wam.srn.fitness import ReadoutFitness
-from wam.srn.sample import settle, tanh
+from wam.srn.sample import recur, tanh
 from wam.swarm import METHODS
 
 both_contexts = pytest.mark.parametrize("context", ["reset", "carry"])
@@ -77,11 +77,11 @@ def test_the_vectorisable_tanh_is_exact(x):
     assert tanh(x) == pytest.approx(np.tanh(x), rel=2e-15, abs=1e-300, nan_ok=True)
 
 
-def test_settle_is_the_same_network():
+def test_recur_is_the_same_network():
     architecture = Architecture(3, 7, 2, 4)
     inputs, _, (weights,) = problem(architecture, 1, 1)
     network, hidden = architecture.network(weights), np.zeros(7)
-    settle(network.A, network.B, inputs[0], hidden, np.empty((2, 7)), 4)
+    recur(network.A @ inputs[0], network.B, hidden, np.empty(7), 4)
     np.testing.assert_allclose(hidden, network.hidden(inputs)[0], atol=1e-14)
 
 

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-Real = TypeVar("Real", np.float32, np.float64)
+from powersim.support.arrays import Real
 
 _MOMENTUM, _MEMORY = 0.9, 0.999
 _WARM_UP = 0.1

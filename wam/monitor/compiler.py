@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.experimental import structref
 from numba.extending import intrinsic, register_jitable
 
-from powersim.support.arrays import Floats, Singles
+from powersim.support.arrays import Floats, Singles, aligned
 from powersim.support.kernels import load_kernels
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -69,9 +69,7 @@ def in_tiles(matrix: Floats) -> Singles:
     """
     rows, columns = matrix.shape
     count = -(-columns // TILE)
-    memory = np.zeros(count * rows * TILE + 16, dtype=np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    tiles = memory[start : start + count * rows * TILE].reshape(count, rows, TILE)
+    tiles = aligned(np.float32, count, rows, TILE)
     tiles[:] = np.pad(matrix, [(0, 0), (0, -columns % TILE)]).reshape(rows, count, TILE).swapaxes(0, 1)
     return tiles
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from powersim.support.arrays import Floats
+from powersim.support.arrays import Floats, aligned
 from wam.parts import in_parts
 from wam.pnn.compiler import TIME_LANES, compiled
 from wam.pnn.functions import Mixtures, quadrature
@@ -13,7 +13,7 @@ from wam.pnn.kernels import offsets
 from wam.pnn.network import Layers
 from wam.srn.batch import TILE
 from wam.srn.compiler import lane_width
-from wam.srn.fitness import aligned, in_lanes
+from wam.srn.fitness import in_lanes
 
 _WORK_PER_THREAD = 20_000_000
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -91,14 +91,17 @@ class Fitness:
         self._multiply_adds = x.size * (room if space.squash else space.outputs)
 
     def __call__(self, particles: Floats) -> Floats:
-        totals = aligned(len(particles), 2 * self._width).view(np.float64)
+        totals = aligned(np.float64, len(particles), self._width)
 
         def score(first: int, stop: int) -> None:
             some, dense = (
                 particles[first:stop],
                 np.zeros((stop - first) * self._size + self._spare, np.float32),
             )
-            rows, work = aligned(self._rows, TIME_LANES), aligned(2, self._work, self._width)
+            rows, work = (
+                aligned(np.float32, self._rows, TIME_LANES),
+                aligned(np.float32, 2, self._work, self._width),
+            )
             self._kernels.expand(some, self._sizes, self._t, self._q, rows, rows.reshape(-1), dense)
             self._kernels.score(some, self._sizes, dense, *self._data, work, totals[first:stop])
 

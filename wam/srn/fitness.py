@@ -1,11 +1,10 @@
 """The objectives of the two training steps."""
 
-import math
 import os
 
 import numpy as np
 
-from powersim.support.arrays import Floats, Singles
+from powersim.support.arrays import Floats, Singles, aligned
 from powersim.support.errors import InputError
 from powersim.support.workers import core_count
 from wam.parts import thread_pool
@@ -15,21 +14,12 @@ from wam.srn.network import Architecture, gaps
 
 # Below this many multiply-adds, handing work to a thread takes about as long as doing it.
 _WORK_PER_THREAD = 2_500_000
-_CACHE_LINE = 64
-
-
-def aligned(*shape: int) -> Singles:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    memory = np.zeros(size + _CACHE_LINE // 4, dtype=np.float32)
-    start = -memory.ctypes.data % _CACHE_LINE // 4
-    return memory[start : start + size].reshape(shape)
 
 
 def in_lanes(rows: Floats | Singles, width: int, fill: float) -> Singles:
     """`rows[row, column]` as `[block, column, lane]`, with the last block filled up."""
     whole, rest = divmod(len(rows), width)
-    blocks = aligned(whole + bool(rest), rows.shape[1], width)
+    blocks = aligned(np.float32, whole + bool(rest), rows.shape[1], width)
     by_row = blocks.transpose(0, 2, 1)
     by_row[:whole] = rows[: whole * width].reshape(whole, width, rows.shape[1])
     by_row[whole:] = fill
@@ -84,7 +74,7 @@ class Fitness:
 
     def _work_on(self, job: Job, lead: bool) -> None:
         rows = max(self.architecture.hidden, self.architecture.outputs) + TILE
-        self._kernel(job, aligned(3, rows, self._width), np.empty(self._width), lead)
+        self._kernel(job, aligned(np.float32, 3, rows, self._width), np.empty(self._width), lead)
 
     def __call__(self, particles: Floats) -> Floats:
         """The errors of `particles[particle, weight]`."""

@@ -7,12 +7,12 @@ gap: it predicts NaN and clears the context. So one such row joins two records.
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from powersim.support.arrays import Bools, Floats
+from powersim.support.arrays import Bools, Floats, Real
 from powersim.support.errors import InputError, require_at_most
 
 MAX_WEIGHTS = 500_000
@@ -20,7 +20,6 @@ MAX_RECURRENCES = 1_000
 _ROWS_IN_CACHE = 1024
 
 Context = Literal["reset", "carry"]
-Real = TypeVar("Real", np.float32, np.float64)
 
 
 def gaps(inputs: Floats) -> Bools:

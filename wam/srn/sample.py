@@ -40,14 +40,6 @@ def recur(drive: Floats, B: Floats, hidden: Floats, total: Floats, recurrences: 
 
 
 @reassociated
-def settle(A: Floats, B: Floats, x: Floats, hidden: Floats, scratch: Floats, recurrences: int) -> None:
-    """Take `hidden` from H(t,0) to H(t,R) for the inputs `x`. `scratch` has shape (2, units)."""
-    for unit in range(len(hidden)):
-        scratch[0, unit] = _dot(A, unit, x)
-    recur(scratch[0], B, hidden, scratch[1], recurrences)
-
-
-@reassociated
 def carry(drive: Floats, B: Floats, context: Floats, recurrences: int) -> None:
     """Replace each row of `drive` with H(t,R), starting each sample from the one before."""
     total = np.empty(len(context))
