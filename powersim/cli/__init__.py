@@ -3,17 +3,14 @@
 from powersim.cli import cases, datasets, flow, modes, screen, serve, simulate
 from powersim.support.terminal import new_app, run_app
 
-app = new_app("Simulate power systems and make disturbance datasets.")
-app.command()(cases.cases)
-app.command()(flow.flow)
-app.command()(modes.modes)
-app.command()(simulate.simulate)
-app.command()(screen.screen)
-app.command()(serve.serve)
-app.command()(datasets.generate)
-app.command()(datasets.info)
-app.command()(datasets.plot)
-app.command()(datasets.export)
+app = new_app(
+    "Simulate power systems and make disturbance datasets.",
+    {
+        "Study a grid": [cases.cases, flow.flow, modes.modes, simulate.simulate, screen.screen],
+        "Make a dataset": [datasets.generate, datasets.info, datasets.plot, datasets.export],
+        "Stream a grid": [serve.serve],
+    },
+)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from powersim.support.terminal import JsonOption, print_json, print_table
 
 
 def cases(as_json: JsonOption = False) -> None:
-    """List the built-in cases, studies and dynamic models."""
+    """List the built-in cases, studies, and dynamic models with their parameters."""
     import tomllib
 
     from powersim.cases.kundur import DESCRIPTIONS
@@ -20,11 +20,11 @@ def cases(as_json: JsonOption = False) -> None:
     }
     slots = [slot for slot in get_args(Slot) if any(model.slot == slot for model in MODELS.values())]
     models = {slot: sorted(name for name, model in MODELS.items() if model.slot == slot) for slot in slots}
+    parameters = {name: MODELS[name].parameters for names in models.values() for name in names}
     if as_json:
-        print_json({"cases": DESCRIPTIONS, "studies": studies, "models": models})
+        print_json({"cases": DESCRIPTIONS, "studies": studies, "models": models, "parameters": parameters})
         return
     print_table("Cases", ("name", "description"), DESCRIPTIONS.items())
     print_table("Studies", ("name", "description"), studies.items())
-    print_table(
-        "Dynamic models", ("kind", "names"), ((slot, " ".join(names)) for slot, names in models.items())
-    )
+    rows = ((name, MODELS[name].slot, " ".join(names)) for name, names in parameters.items())
+    print_table("Dynamic models", ("name", "kind", "parameters, in dyr order"), rows)

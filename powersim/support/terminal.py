@@ -7,7 +7,8 @@ import logging
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Annotated, Any
 
 import typer
@@ -69,6 +70,12 @@ def _as_options(message: str, parameters: Sequence[Any]) -> str:
 class _Commands(TyperGroup):
     """Errors, and the notices that the library logs as warnings, speak of the command's options."""
 
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Under a heading for each job."""
+        for job, commands in groupby(self.commands.items(), lambda named: vars(named[1])["rich_help_panel"]):
+            with formatter.section(job or "Commands"):
+                formatter.write_dl([(name, command.get_short_help_str(200)) for name, command in commands])
+
     def invoke(self, ctx: Any) -> Any:
         def respelled(message: str) -> str:
             command = self.commands.get(ctx.invoked_subcommand)
@@ -89,8 +96,9 @@ class _Commands(TyperGroup):
             logging.lastResort.removeFilter(respell_notice)
 
 
-def new_app(description: str) -> typer.Typer:
-    return typer.Typer(
+def new_app(description: str, jobs: Mapping[str, Sequence[Callable[..., None]]] | None = None) -> typer.Typer:
+    """`jobs` gives the commands under each heading of --help."""
+    app = typer.Typer(
         cls=_Commands,
         help=description,
         no_args_is_help=True,
@@ -98,6 +106,10 @@ def new_app(description: str) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    for job, commands in (jobs or {}).items():
+        for command in commands:
+            app.command(rich_help_panel=job)(command)
+    return app
 
 
 def run_app(app: typer.Typer) -> None:

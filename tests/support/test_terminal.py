@@ -56,3 +56,12 @@ def test_names_outside_the_output_encoding_are_escaped(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
     assert not status_of(monkeypatch, "show")
     assert rb"\u9891\u7387" in sys.stdout.buffer.getvalue()
+
+
+def test_help_groups_the_commands_by_job(capsys):
+    def draw():
+        """Draw it."""
+
+    with pytest.raises(SystemExit):
+        new_app("Jobs.", {"Look": [show, draw], "Break": [fail]})(["--help"])
+    assert "Look: show draw Draw it. Break: fail" in " ".join(capsys.readouterr().out.split())

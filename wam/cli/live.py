@@ -90,7 +90,7 @@ def watch(
     overwrite: OverwriteOption = False,
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
-    """The live monitor. It prints a JSON line whenever an alarm is raised, updated or cleared."""
+    """Watch live or replayed data, and print a JSON line whenever an alarm changes."""
     with wam.Watch(
         sources,
         wam.load_monitor(model) if model else None,
