@@ -11,10 +11,12 @@ from numba.extending import register_jitable
 
 from powersim.compiler.cache import Entry, KernelCache
 from powersim.compiler.fingerprints import fingerprint
+from powersim.compiler.pipeline import Pipeline, Whole
+from powersim.compiler.shortcuts import shorten_indexing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
 
 
 def inlined(function: Function) -> Function:
@@ -41,7 +43,7 @@ def compiled(
         if function.__closure__:  # loaded code is found by name, so two closures must not share one
             function.__qualname__ += fingerprint(*(cell.cell_contents for cell in function.__closure__))
         dispatcher = numba.njit(**options)(function)
-        dispatcher._cache = KernelCache(title, allocates, function, options, inlined)
+        dispatcher._cache = KernelCache(title, allocates, function, options, inlined, shorten_indexing)
         return cast(Function, dispatcher)
 
     return decorate
@@ -57,12 +59,12 @@ def compiled_address(title: str, define: Callable[[ir.Module, str], None]) -> in
     """The address of the LLVM function that `define(module, name)` writes, compiled or from the cache."""
     with global_compiler_lock:
         codegen = cpu_target.target_context.codegen()
-        entry = Entry(title, define, codegen.magic_tuple())
+        entry = Entry(title, define, Whole, codegen.magic_tuple())
         name = entry.path.stem
         if code := entry.load():
             library = codegen.unserialize_library(code)
         else:
-            library = codegen.create_library(name)
+            library = Whole(codegen, name)
             library.enable_object_caching()
             module = library.create_ir_module(name)
             define(module, name)

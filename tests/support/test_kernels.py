@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from powersim.compiler import lanes, tiles
-from powersim.compiler.kernels import compiled
+from powersim.compiler.kernels import compiled, inlined
 from powersim.compiler.rows import as_rows
 
 ENTRY = """
@@ -113,3 +113,24 @@ def test_tiles_multiply():
     matrix, out = np.random.default_rng(0).normal(size=(7, 40)).astype(np.float32), np.zeros(64)
     kernel(tiles.in_tiles(matrix), np.arange(7.0), out)
     np.testing.assert_allclose(out[:40], np.arange(7.0) @ matrix, rtol=1e-13)
+
+
+def test_shortcuts_keep_pythons_meaning():
+    @inlined
+    def fill(cube, x, k, out):
+        plane = cube[k]
+        out[0], out[1], out[-1] = cube[k, -1, np.uint8(2)], plane[-k, k], cube[1, k][k]
+        out[2], out[3], out[4] = len(plane), plane.size, plane[:, 1].sum()
+        out[5], out[6], out[7] = min(x, 1), max(1, x), max(k, x, -3)
+        cube[0, k, -k] = int(k * -1.7)
+
+    @compiled("test")
+    def kernel(cube, x, k, out):
+        fill(cube, x, k, out)
+
+    for x, k in [(0.5, 1), (np.nan, -1), (7.0, -2)]:
+        cubes, outs = np.tile(np.arange(24.0).reshape(2, 3, 4), (2, 1, 1, 1)), np.zeros((2, 9))
+        kernel(cubes[0], x, k, outs[0])
+        fill(cubes[1], x, k, outs[1])
+        np.testing.assert_array_equal(*outs)
+        np.testing.assert_array_equal(*cubes)
