@@ -162,10 +162,10 @@ class Dataset:
                 raise ValueError(f"a block of scenario {index} has become zeros")
         return values
 
-    def _traces(self, group: str, index: int) -> Traces:
+    def _traces(self, group: str, index: int, dtype: type = np.float64) -> Traces:
         index %= len(self)
         signals = [self._read(group, signal, index, index + 1)[0] for signal in self.signals]
-        values = np.concatenate(signals, axis=1, dtype=np.float64)
+        values: NDArray[Any] = np.concatenate(signals, axis=1, dtype=dtype)
         t = self.t if group == "truth" else self._array("measured/t")[:]
         if values.shape != (len(t), len(self.channels)):
             raise ValueError("its signals do not match their times and names")
@@ -216,11 +216,16 @@ class Dataset:
             return Topology(**read_tree(self._file["topology"]))
 
     def __getitem__(self, index: int) -> Scenario:
+        return self.scenario(index)
+
+    def scenario(self, index: int, lean: bool = False) -> Scenario:
+        """With `lean`, a truth that has measurements beside it stays in the float32 that it is stored in."""
         if not -len(self) <= index < len(self):
             raise IndexError(f"{self.path} holds scenarios 0 to {len(self) - 1}, not {index}")
         with DATASET.reading(self.path):
-            truth = self._traces("truth", index)
-            measured = self._traces("measured", index) if self.has_measurements else truth
+            measured = truth = self._traces("measured" if self.has_measurements else "truth", index)
+            if self.has_measurements:
+                truth = self._traces("truth", index, np.float32 if lean else np.float64)
             labels = {name: values[index] for name, values in self.labels.items()}
             times = labels["switch_times"]
             return Scenario(truth, measured, times[np.isfinite(times)], labels)

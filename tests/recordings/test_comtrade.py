@@ -56,7 +56,7 @@ def test_a_cut_file_gives_only_what_it_holds(tmp_path, caplog, form):
 @pytest.mark.parametrize(
     ("head", "message"),
     [
-        (cfg(rates="2\n1200,100\n600,200"), "600 and 1200"),
+        (cfg(rates="2\n1200,100\n600,200"), "600 and 1200.*`rate`"),
         (cfg(rates="1\n1200,9000000000"), "past the limit"),
         (cfg().replace("2A", "2000000000A"), "past the limit"),
         (cfg("ZIP"), "not a COMTRADE"),
@@ -67,6 +67,15 @@ def test_a_cut_file_gives_only_what_it_holds(tmp_path, caplog, form):
 def test_mistakes_are_named(tmp_path, head, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, head, dat())
+
+
+def test_the_rate_chooses_among_stretches(tmp_path):
+    read(tmp_path, cfg(), dat())
+    (tmp_path / "a.cfg").write_text(cfg(rates="3\n600,20\n1200,100\n600,200"))
+    fast, slow = (wam.load_recordings(tmp_path / "a.cfg", wam.ReadOptions(rate=r))[0] for r in (1200, 600))
+    np.testing.assert_allclose(fast.values[:, 1], 2 * COUNTS[20:100, 1])
+    assert fast.rows.origin == datetime(2024, 1, 2, 3, 4, 5, 532_500)
+    np.testing.assert_allclose(slow.values[:, 1], 2 * np.r_[COUNTS[:20, 1], [np.nan] * 40, COUNTS[100:, 1]])
 
 
 def test_the_data_file_is_asked_for(tmp_path):

@@ -298,6 +298,26 @@ def test_names_stay_text_in_a_spreadsheet():
     assert feed("t,=1+1\n0,5\n1,6\n", ["=1+1"], 1).startswith("t,'=1+1\n")
 
 
+@pytest.mark.parametrize("size", [170, 3000])
+def test_blocks_of_any_size_read_and_write_alike(tmp_path, monkeypatch, size):
+    rng, rows = np.random.default_rng(size), []
+    for k in [*range(700), 702, 701, 703, 703, *range(720, 1100)]:
+        cells = rng.choice([*map(repr, rng.normal(size=30).round(4).tolist()), "Bad", ""], 2)
+        rows.append(f"2024-01-31 10:{k // 60:02}:{k % 60:02},ok,{cells[0]},{cells[1]}\n")
+        rows += rng.choice(["\n", "time,note,a,b\n", "# paused\n", *[""] * 50], 1).tolist()
+    text = "time,note,a,b\n" + "".join(rows) + "Total,,1,2\n"
+    whole = load(tmp_path, text)
+    write_predictions(tmp_path / "whole.csv", whole, 1, "ab", whole.values)
+    monkeypatch.setattr(reader, "BLOCK_CHARACTERS", size)
+    monkeypatch.setattr(reader, "_BLOCK_LINES", 1)
+    monkeypatch.setattr("powersim.support.arrays._VALUES_AT_ONCE", 18)
+    parts = load(tmp_path, text)
+    np.testing.assert_array_equal(parts.values, whole.values)
+    assert len(parts) == 1100 and np.isnan(parts.values[704:720]).all()
+    write_predictions(tmp_path / "parts.csv", parts, 1, "ab", (parts.values[s] for s in parts.spans()))
+    assert (tmp_path / "parts.csv").read_text() == (tmp_path / "whole.csv").read_text()
+
+
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"columns .* past the limit"):
         load(tmp_path, "1," * (layout.MAX_COLUMNS + 1))

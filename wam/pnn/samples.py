@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from powersim import InputError
 from powersim.formats.tables.cells import CellKind, kind_of, parse_number
 from powersim.formats.tables.names import listing, locate, match
-from powersim.formats.tables.reader import Table
+from powersim.formats.tables.table import Table
 from powersim.formats.tables.times import find_time
 from powersim.support.arrays import Bools, Floats
 from powersim.support.errors import require_at_most
@@ -76,8 +76,8 @@ def choose_inputs(table: Table, target: int, globs: Sequence[str], series: bool)
     time = found_time.columns if series and (found_time := find_time(table.layout, table.options)) else ()
     if target in time:
         raise InputError(f"'{table.names[target]}' is the time of {table.source}; choose another `target`")
-    columns = [k for k in sorted(chosen - {target, *time}) if np.isfinite(table.parse(k)[0]).any()]
-    counters = [] if globs else [k for k in columns if _counts_rows(table.parse(k)[0])]
+    columns = [k for k in sorted(chosen - {target, *time}) if table.has_numbers(k)]
+    counters = [] if globs else [k for k in columns if _counts_rows(table.values[:, k])]
     if counters and (series or counters != columns):
         names = listing([table.names[k] for k in counters])
         log.warning(
@@ -97,14 +97,13 @@ def times_in_names(names: Sequence[str]) -> Floats | None:
 
 def labels(table: Table, column: int) -> tuple[NDArray[Any], Bools]:
     """A target column as numbers if it holds any, or else as text, and which rows have a value."""
-    values, garbled = table.parse(column)
-    values = _without_placeholders(values)
-    if np.isfinite(values).any() and garbled is None and np.isfinite(values).mean() > 0.5:
+    values, fault = _without_placeholders(table.values[:, column]), table.texts[column].fault
+    if not fault and np.isfinite(values).mean() > 0.5:
         return values, np.isfinite(values)
     cells = [" ".join(cell.split()) for cell in table.cells(column)]
     kinds = {cell: kind_of(cell) for cell in set(cells)}
-    if garbled is not None and 2 * sum(kind is CellKind.NUMBER for kind in kinds.values()) > len(kinds):
-        raise table.complaint(column, garbled)
+    if fault and 2 * sum(kind is CellKind.NUMBER for kind in kinds.values()) > len(kinds):
+        raise InputError(fault)
     if set(kinds.values()) <= {CellKind.NUMBER, CellKind.EMPTY, CellKind.MISSING}:
         return values, np.isfinite(values)
     return np.array(cells), np.array([bool(cell) for cell in cells])

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from powersim import InputError
 from powersim.formats.tables.names import locate, locate_one
-from powersim.formats.tables.reader import Table, read_table
+from powersim.formats.tables.reader import read_table
+from powersim.formats.tables.table import Table
 from powersim.formats.tables.times import find_time
 from powersim.formats.tables.writer import number_lines, text_line, write_table
 from powersim.support.arrays import Bools, Floats

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powersim import InputError
-from powersim.support.arrays import Floats, Ints
+from powersim.support.arrays import Floats, Ints, spans
 from wam.recordings.clock import IN_STEP, LONGEST_GAP, SampleClock, Ticks
 from wam.recordings.masking import Screen
 from wam.recordings.options import ReadOptions
@@ -57,41 +57,51 @@ class Aligner:
         self.screen = Screen(channels, rate, options or ReadOptions(), hindsight)
         self._clock, self._width = SampleClock(rate, farthest), len(channels)
 
-    def push(self, t: Floats | list[float], rows: Floats) -> AlignedRows:
-        """Take `rows[row, channel]`, which may be overwritten, at the times `t` in seconds or NaN."""
+    def push(self, t: Floats | list[float], rows: Floats, room: Floats | None = None) -> AlignedRows:
+        """Take `rows[row, channel]`, which may be overwritten, at the times `t` in seconds or NaN.
+
+        If they are the start of `room`, which has space for their gaps too, the samples take no more memory.
+        """
         if rows.shape != (len(t), self._width):
             raise InputError(f"expected {len(t)} rows of {self._width} channels, not shape {rows.shape}")
         rows, ticks = np.ascontiguousarray(rows, np.float64), self._clock.follow(t)
         if ticks.regular:
             return AlignedRows(rows, self.screen.apply(rows), ticks)
         rows[ticks.verdicts < IN_STEP] = np.nan
-        new = ticks.steps > 0
-        rows = rows if new.all() else rows[new]
+        new = np.flatnonzero(ticks.steps > 0)
+        blocks = spans(len(new), self._width)
+        for span in blocks if len(new) < len(rows) else ():
+            rows[span] = rows[new[span]]
+        rows = rows[: len(new)]
         aligned = AlignedRows(rows, self.screen.apply(rows), ticks)
         if ticks.steps.max() <= 1:
             return aligned
         samples = aligned.row_samples[new]
-        values = np.full((samples[-1] + 1, self._width), np.nan)
-        values[samples] = rows
+        values = np.empty((samples[-1] + 1, self._width)) if room is None else room[: samples[-1] + 1]
+        for span in reversed(blocks):
+            values[samples[span]] = rows[span].copy()
+        values[np.bincount(samples) == 0] = np.nan
         return aligned._replace(values=values)
 
 
 def unwrapped(scenario: Recording) -> Recording:
-    """A simulated recording, which is even and has its dropouts marked, with its angles unwrapped."""
+    """A simulated recording, even and with its dropouts marked, with its angles unwrapped in place."""
     columns = [k for k, name in enumerate(scenario.channels) if quantity_of(name) is Quantity.ANGLE]
     names = [scenario.channels[k] for k in columns]
 
-    def unwrap(values: Floats) -> tuple[Floats, Screen]:
+    def unwrap(values: Floats) -> Screen:
         screen = Screen(names, scenario.rate, ReadOptions(mask=False))
-        angles, values = values.take(columns, axis=1), values.copy()
-        screen.apply(angles)
-        values[:, columns] = angles
-        return values, screen
+        for rows in spans(*values.shape):
+            screen.apply(angles := values[rows].take(columns, axis=1))
+            values[rows, columns] = angles
+        return screen
 
-    values, screen = unwrap(scenario.values)
-    truth = None if scenario.truth is None else unwrap(scenario.truth)[0]
-    if truth is not None:  # the two may start on either side of a wrap
-        apart = np.ma.masked_invalid(values[:, columns] - truth[:, columns]).mean(axis=0).filled(0)
-        truth[:, columns] += math.tau * np.round(apart / math.tau)
+    screen = unwrap(scenario.values)
+    if scenario.truth is not None:
+        unwrap(scenario.truth)
+        for k in columns:  # the two may start on either side of a wrap
+            apart = scenario.values[:, k] - scenario.truth[:, k]
+            if len(apart := apart[np.isfinite(apart)]):
+                scenario.truth[:, k] += math.tau * round(apart.mean() / math.tau)
     known = {name: scenario.t[row] for name, row in screen.wrapped_at.items()}
-    return replace(scenario, values=values, truth=truth, wraps=screen.wraps, wraps_known=known)
+    return replace(scenario, wraps=screen.wraps, wraps_known=known)

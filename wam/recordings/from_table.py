@@ -8,15 +8,15 @@ import numpy as np
 from powersim import InputError
 from powersim.formats.tables.names import listing
 from powersim.formats.tables.pivot import widen
-from powersim.formats.tables.reader import Table, read_table
+from powersim.formats.tables.reader import read_table
+from powersim.formats.tables.table import MAX_VALUES, Table
 from powersim.formats.tables.times import TimeColumn, find_time
-from powersim.support.arrays import Floats, Ints
+from powersim.support.arrays import Floats, Ints, spans
 from powersim.support.errors import require_at_most
 from powersim.support.files import PathLike
-from powersim.support.workers import in_parts
 from wam.recordings.alignment import Aligner, no_time_column
 from wam.recordings.clock import LONGEST_GAP, SampleClock
-from wam.recordings.masking import VALUES_PER_THREAD, far_from_zero
+from wam.recordings.masking import far_from_zero
 from wam.recordings.options import ReadOptions
 from wam.recordings.recording import RATE_TOLERANCE, Recording, Rows
 from wam.recordings.sampling import (
@@ -30,7 +30,6 @@ from wam.recordings.sampling import (
 from wam.recordings.screening import Flags
 
 MAX_CHANNELS = 20_000
-MAX_VALUES = 500_000_000
 MOST_SAMPLES_PER_ROW = 20
 
 log = logging.getLogger(__name__)
@@ -59,36 +58,23 @@ def _rate_of(t: Floats, options: ReadOptions, source: str) -> float:
     raise InputError(f"{source} has only one time, which shows no sample rate; give `rate`")
 
 
-def _channels(table: Table, skip: tuple[int, ...]) -> tuple[list[int], Floats, dict[int, str]]:
-    """The columns of numbers, their values, and what is wrong with those that hold a garbled number."""
+def _channel_columns(table: Table, skip: tuple[int, ...]) -> list[int]:
+    """The columns of numbers, and the empty ones that have a name."""
     require_at_most(f"channels in {table.source}", len(table.names), MAX_CHANNELS)
-    columns: list[int] = []
-    series, faults = [], {}
-    for column in range(len(table.names)):
-        if column in skip:
-            continue
-        values, garbled = table.parse(column)
-        if (
-            np.isnan(values[0])
-            and np.isnan(values).all()
-            and (table.frame[column].notna().any() or not table.headers[column])
-        ):
-            continue  # text, or what a trailing separator leaves
-        if garbled is not None:
-            faults[len(columns)] = str(table.complaint(column, garbled))
-        columns.append(column)
-        series.append(values)
+    columns = [
+        k
+        for k, header in enumerate(table.headers)
+        if k not in skip and (table.has_numbers(k) or (header and not table.texts[k].has_words))
+    ]
     if not columns:
         raise InputError(f"{table.source} has no column of numbers beside its time")
-    values = np.empty((len(table), len(columns)))
-    rows = max(64, 200_000 // len(columns))  # blocks that stay in the cache while they are transposed
+    return columns
 
-    def fill(first: int, stop: int) -> None:
-        for start in range(first * rows, stop * rows, rows):
-            np.stack([x[start : start + rows] for x in series], axis=1, out=values[start : start + rows])
 
-    in_parts(fill, -(-len(table) // rows), values.size // VALUES_PER_THREAD)
-    return columns, values, faults
+def _put_in_order(values: Floats, order: Ints) -> None:
+    moved = np.flatnonzero(order != np.arange(len(order)))
+    for columns in spans(values.shape[1], len(moved)):
+        values[moved, columns] = values[order[moved], columns]
 
 
 def _without_strays(t: Floats, table: Table) -> Floats:
@@ -98,7 +84,8 @@ def _without_strays(t: Floats, table: Table) -> Floats:
         log.warning(
             "%s, line %s: the time is far from that of the rows beside it; left out", table.source, lines
         )
-    return np.where(stray, np.nan, t)
+        return np.where(stray, np.nan, t)
+    return t
 
 
 def understand(path: PathLike, options: ReadOptions, causal: bool = False) -> Reading:
@@ -126,7 +113,7 @@ def on_a_grid(
     causal: bool,
     skip: tuple[int, ...] = (),
 ) -> Reading:
-    """The table, whose rows are at the times `t`, without the columns `skip`."""
+    """The table, whose rows are at the times `t`, without the columns `skip`. It gives up its cells."""
     source = table.source
     if np.isnan(t).all():
         raise InputError(f"{source}: no row has a time")
@@ -147,31 +134,35 @@ def on_a_grid(
         )
     require_at_most(f"values (samples times channels) in {source}", count * len(table.names), MAX_VALUES)
 
-    columns, values, faults = _channels(table, skip)
-    if (np.diff(order) < 0).any():
-        values = values[order]
+    columns = _channel_columns(table, skip)
+    faults = {k: fault for k, column in enumerate(columns) if (fault := table.texts[column].fault)}
+    room = table.surrender(columns, count)
+    values = room[: len(t)]
+    _put_in_order(values, order)
     channels, headers = tuple(table.names[k] for k in columns), [table.headers[k] for k in columns]
     options = options.for_table(table.layout)
     if not causal:
         options = replace(options, never_zero=(*options.never_zero, *far_from_zero(values, channels)))
     aligner = Aligner(channels, rate, options, hindsight=not causal, farthest=np.inf)
-    block = aligner.push(t, values)
+    block = aligner.push(t, values, room)
+    values, flags, row_samples = block.values, block.flags, block.row_samples
+    del block  # on a long recording, each array of times counts
 
-    samples, periods = block.row_samples[steps > 0], steps.cumsum()[steps > 0] - 1
-    grid_t = start + np.interp(np.arange(count), samples, periods) / rate
-    in_file_order = np.argsort(order)
-    row_t = np.where(np.isnan(t), grid_t[block.row_samples], t)
+    samples = row_samples[steps > 0]
+    grid_t = start + np.interp(np.arange(count), samples, steps.cumsum()[steps > 0] - 1) / rate
+    rows = Rows(np.empty_like(t), np.empty_like(order), time.origin if time else None)
+    rows.t[order], rows.sample[order] = np.where(np.isnan(t), grid_t[row_samples], t), row_samples
     recording = Recording(
         source,
         rate,
         grid_t,
         channels,
-        block.values,
-        switch_times=grid_t[np.unique(block.row_samples[steps == 0])],
-        rows=Rows(row_t[in_file_order], block.row_samples[in_file_order], time.origin if time else None),
+        values,
+        switch_times=grid_t[np.unique(row_samples[steps == 0])],
+        rows=rows,
         headers=headers,
         faults=faults,
         wraps=aligner.screen.wraps,
         wraps_known={name: grid_t[samples[row]] for name, row in aligner.screen.wrapped_at.items()},
     )
-    return Reading(recording, table, time, samples, block.flags)
+    return Reading(recording, table, time, samples, flags)

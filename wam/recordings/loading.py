@@ -17,6 +17,8 @@ from wam.recordings.options import ReadOptions
 from wam.recordings.quantities import Quantity, quantity_of
 from wam.recordings.recording import STABLE, Recording
 
+_LONG_SCENARIO = 10_000_000  # values
+
 
 @dataclass(frozen=True)
 class _Unread:
@@ -76,7 +78,9 @@ def _counted(statuses: Mapping[str, int]) -> str:
 
 def scenario_recording(dataset: powersim.Dataset, index: int) -> Recording:
     """A scenario as it was measured, with the truth at the same instants."""
-    scenario = dataset[index]
+    has_angles = any(quantity_of(signal) is Quantity.ANGLE for signal in dataset.signals)
+    is_long = len(dataset.t) * len(dataset.channels) > _LONG_SCENARIO
+    scenario = dataset.scenario(index, lean=is_long and not has_angles)  # unwrapped angles outgrow float32
     measured, stride = scenario.measured, round(dataset.rate / dataset.measured_rate)
     recording = Recording(
         name=f"{dataset.path}, scenario {index}",
@@ -88,7 +92,7 @@ def scenario_recording(dataset: powersim.Dataset, index: int) -> Recording:
         switch_times=scenario.switch_times,
         labels={"scenario": index, **scenario.labels},
     )
-    if not any(quantity_of(signal) is Quantity.ANGLE for signal in dataset.signals):
+    if not has_angles:
         return recording
     from wam.recordings.alignment import unwrapped  # the compiler is slow to import
 

@@ -1,11 +1,9 @@
 """What a user may have to say about a recording in a table."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from powersim import InputError
 from powersim.formats.tables.layout import TableLayout
 from powersim.formats.tables.names import locate
 from powersim.formats.tables.options import TableOptions
@@ -13,14 +11,13 @@ from powersim.formats.tables.options import TableOptions
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(TableOptions):
-    """`rate` is in samples per second. Without `mask`, zeros and stuck values are taken as signal.
+    """Without `mask`, zeros and stuck values are taken as signal.
 
     A model adds what it knows of its own channels, so that it holds from the first row: `never_zero` names
     those that stand far from 0, and `wraps` gives the angles that wrap, as `Recording.wraps` does.
     `not_angles` are those that the header gives in volts or amperes, whatever their names suggest.
     """
 
-    rate: float | None = None
     mask: bool = True
     never_zero: tuple[str, ...] = ()
     wraps: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
@@ -42,8 +39,3 @@ class ReadOptions(TableOptions):
             ),
             wraps={layout.names[k]: wrap for k, wrap in zip(angles, self.wraps.values(), strict=True)},
         )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.rate is not None and not 0 < self.rate < math.inf:
-            raise InputError(f"`rate` must be above 0 samples per second, not {self.rate}")

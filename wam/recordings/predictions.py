@@ -1,6 +1,6 @@
 """Predictions as a table, with one row for each row that came in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -72,18 +72,46 @@ class PredictionFormat:
             return ""
 
 
+def _prediction_lines(
+    recording: Recording,
+    horizon: int,
+    names: Sequence[str],
+    blocks: Iterable[Floats],
+    table: PredictionFormat,
+) -> Iterator[str]:
+    """A row is written once its sample has come, and a sample is kept until its last row is written."""
+    rows = recording.rows or Rows(recording.t, np.arange(len(recording)))
+    latest, earliest = np.maximum.accumulate(rows.sample), np.minimum.accumulate(rows.sample[::-1])[::-1]
+    held: list[Floats] = []
+    first = stop = written = 0
+    for block in blocks:
+        start, stop = stop, stop + len(block)
+        if recording.wraps:
+            block = wrap_forecasts(block, names, *recording.part(start, stop).wraps_of(names))
+        held.append(block)
+        if (ready := int(np.searchsorted(latest, stop))) == written:
+            continue
+        values = np.concatenate(held) if held[1:] else block
+        t, samples = rows.t[written:ready] + horizon / recording.rate, rows.sample[written:ready] - first
+        yield from (
+            table.rows(t[span], values[samples[span]]) for span in row_blocks(len(t), len(table.header))
+        )
+        needed = min(int(earliest[ready]), stop) if ready < len(earliest) else stop
+        held, first, written = [values[needed - first :].copy()] if needed < stop else [], needed, ready
+
+
 def write_predictions(
     path: PathLike,
     recording: Recording,
     horizon: int,
     names: Sequence[str],
-    values: Floats,
+    values: Floats | Iterable[Floats],
     kind: Kind = PREDICTIONS,
 ) -> None:
-    """Write `values[sample, column]`, which were made at each sample for `horizon` samples later."""
-    rows = recording.rows or Rows(recording.t, np.arange(len(recording)))
-    table, t = PredictionFormat(names, rows.origin), rows.t + horizon / recording.rate
-    if recording.wraps:
-        values = wrap_forecasts(values, names, *recording.wraps_of(names))
-    blocks = row_blocks(len(t), len(table.header))
-    write_table(path, kind, table.header, (table.rows(t[span], values[rows.sample[span]]) for span in blocks))
+    """Write `values[sample, column]`, which were made at each sample for `horizon` samples later.
+
+    They may come as consecutive blocks, each a new array.
+    """
+    table = PredictionFormat(names, recording.rows.origin if recording.rows else None)
+    blocks = [values] if isinstance(values, np.ndarray) else values
+    write_table(path, kind, table.header, _prediction_lines(recording, horizon, names, blocks, table))

@@ -9,7 +9,7 @@ import numpy as np
 
 from powersim import InputError
 from powersim.formats.tables.names import Headers, find, locate, match
-from powersim.support.arrays import Bools, Floats, Ints
+from powersim.support.arrays import Bools, Floats, Ints, spans
 
 RATE_TOLERANCE = 2e-3
 STABLE = "ok"
@@ -39,7 +39,8 @@ class Recording:
     """`values[sample, channel]` in the source's own units, `rate` samples a second, at the times `t`.
 
     NaN marks whatever is not signal: gaps, dropouts and stuck values. `truth`, where a simulation
-    provides it, is the noise-free counterpart of `values`. `switch_times` are the known instants at which
+    provides it, is the noise-free counterpart of `values`, in float32 if it is long.
+    `switch_times` are the known instants at which
     the network changed. A table's recording has `rows`, each channel's header cells, and the `faults` that
     forbid selecting a channel, by its column.
 
@@ -115,6 +116,10 @@ class Recording:
         span = slice(start, stop)
         truth = None if self.truth is None else self.truth[span]
         return replace(self, t=self.t[span], values=self.values[span], truth=truth, rows=None)
+
+    def spans(self, width: int = 0) -> list[slice]:
+        """The samples in stretches, so that work on `width` values of each takes little memory."""
+        return spans(len(self), max(width, len(self.channels)))
 
     def require_rate(self, rate: float) -> None:
         """Refuse a recording that is not sampled at a model's rate."""

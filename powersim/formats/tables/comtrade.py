@@ -3,17 +3,19 @@
 import logging
 import struct
 from collections import Counter
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from powersim.formats.tables.layout import TableLayout
 from powersim.formats.tables.names import distinct_names
+from powersim.formats.tables.options import TableOptions
+from powersim.formats.tables.table import MAX_ROWS, MAX_VALUES, Table
+from powersim.support.arrays import Bools
 from powersim.support.errors import InputError, require_at_most
 
-MAX_VALUES = 500_000_000
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, struct.error)
 
 log = logging.getLogger(__name__)
@@ -50,6 +52,7 @@ def _load(path: Path, encoding: str) -> Any:
         )
         record.cfg.read(text)
         samples = record.cfg.sample_rates[-1][1]
+        require_at_most(f"samples in {path}", samples, MAX_ROWS)
         values = samples * (1 + record.cfg.analog_count + record.cfg.status_count)
         require_at_most(f"values in {path}", values, MAX_VALUES)
         if is_whole:
@@ -67,26 +70,35 @@ def _load(path: Path, encoding: str) -> Any:
     return record
 
 
-def read_comtrade(path: Path, encoding: str) -> tuple[TableLayout, pd.DataFrame]:
-    """A column of time stamps, then the analog and the status channels, by their identifiers."""
-    record = _load(path, encoding)
-    if len(rates := {rate for rate, _ in record.cfg.sample_rates}) > 1:
-        listed = " and ".join(f"{rate:g}" for rate in sorted(rates))
-        raise InputError(f"{path} is sampled at {listed} samples/s in turn; export it at one rate")
+def _at_one_rate(stretches: list[tuple[float, int]], path: Path, rate: float | None) -> Bools:
+    """Which samples to read. One rate for all would make up samples or alias them, so the user chooses."""
+    rates, ends = np.array(stretches).T
+    chosen = np.isclose(rates, rate or rates[0], rtol=1e-3) | (rates == rates[0]).all()
+    if not (chosen.any() if rate else chosen.all()):
+        listed = " and ".join(f"{each:g}" for each in np.unique(rates))
+        raise InputError(f"{path} is sampled at {listed} samples/s in turn; choose one of them with `rate`")
+    return np.asarray(chosen[np.searchsorted(np.maximum.accumulate(ends), 1 + np.arange(ends[-1]))])
+
+
+def read_comtrade(path: Path, options: TableOptions) -> Table:
+    """A column of times, then the analog and the status channels, by their identifiers."""
+    record = _load(path, options.encoding)
     t = np.asarray(record.time)
     count = len(np.trim_zeros(t[1:], "b")) + 1  # the package fills what a cut file lacks with zeros
-    if count < 2 or not np.abs(t).max() < 1e9:
+    rows = np.flatnonzero(_at_one_rate(record.cfg.sample_rates, path, options.rate)[:count])
+    if len(rows) < 2 or not np.abs(t).max() < 1e9:
         raise InputError(f"{path} has no two samples with possible times")
     if count < len(t):
         log.warning("%s was cut short: it has %d of its %d samples", path, count, len(t))
-    start = np.datetime64(record.start_timestamp, "us")
-    start = start if 1900 < record.start_timestamp.year < 2200 else np.datetime64(0, "us")
-    stamps = np.datetime_as_string(start + np.rint(t[:count] * 1e9).astype("timedelta64[ns]"))
+    start = record.start_timestamp if 1900 < record.start_timestamp.year < 2200 else datetime(1970, 1, 1)
     analog = [(one.name, one.ph, one.uu) for one in record.cfg.analog_channels]
     cells = [tuple(filter(None, map(str.strip, own))) for own in (*analog, *zip(record.status_channel_ids))]
     headers = (("timestamp",), *(own or (f"channel {k}",) for k, own in enumerate(cells, 1)))
     uses = Counter(own[0] for own in headers)
     names = distinct_names([own[:1] if uses[own[0]] == 1 else own for own in headers])
-    frame = pd.DataFrame(dict(enumerate([stamps, *(x[:count] for x in (*record.analog, *record.status))])))
-    first_cells = (str(stamps[0]), *["0"] * len(cells))
-    return TableLayout(str(path), ",", ".", 0, names, headers, first_cells, len(names)), frame
+    values = np.empty((len(rows), len(names)))
+    for column, own in enumerate((t - t[rows[0]], *record.analog, *record.status)):
+        values[:, column] = own[rows]
+    origin = start + timedelta(seconds=t[rows[0]])
+    layout = TableLayout(str(path), ",", ".", 0, names, headers, ("0",) * len(names), len(names), origin)
+    return Table(layout, options, values, 1 + rows)

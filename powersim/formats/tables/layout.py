@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import pairwise
 
 from powersim.formats.tables.cells import CellKind, decimal_mark, has_digit, kind_of, parse_number
@@ -30,6 +31,7 @@ class TableLayout:
     """`skip` lines stand above the data. `first_cells` holds each column's first value, or else its text.
 
     `decimal` is None while no cell has shown the mark. A row has at least `required` fields.
+    Where a format gives an `origin`, the first column counts the seconds from it.
     """
 
     source: str
@@ -40,6 +42,7 @@ class TableLayout:
     headers: tuple[tuple[str, ...], ...]
     first_cells: tuple[str, ...]
     required: int
+    origin: datetime | None = None
 
     def is_data(self, cells: Sequence[str]) -> bool:
         """False for what people leave among the rows: blanks, notes, a repeated header, totals."""

@@ -1,5 +1,6 @@
 """What a user may have to say about a table."""
 
+import math
 from dataclasses import dataclass
 
 from powersim.support.errors import InputError
@@ -22,6 +23,7 @@ class TableOptions:
     """Settles what a table leaves ambiguous. Whatever is None is worked out from the table.
 
     `time` is the time column's name or number, or "none". `day_first` is for dates such as 01/02/2024.
+    `rate` is in samples per second.
     """
 
     separator: str | None = None
@@ -30,6 +32,7 @@ class TableOptions:
     time: str | None = None
     time_unit: str | None = None
     day_first: bool | None = None
+    rate: float | None = None
 
     def __post_init__(self) -> None:
         if self.separator is not None and self.separator not in (*SEPARATOR_NAMES, *",;|\t "):
@@ -38,6 +41,8 @@ class TableOptions:
             raise InputError(f"`decimal` is a point or a comma, not '{self.decimal}'")
         if self.time_unit not in (None, *SECONDS_PER):
             raise InputError(f"`time_unit` is one of {', '.join(SECONDS_PER)}, not '{self.time_unit}'")
+        if self.rate is not None and not 0 < self.rate < math.inf:
+            raise InputError(f"`rate` must be above 0 samples per second, not {self.rate}")
         try:
             "t".encode(self.encoding)
         except (LookupError, UnicodeError):

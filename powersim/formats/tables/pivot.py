@@ -8,11 +8,10 @@ import pandas as pd
 from powersim.formats.tables.cells import CellKind, kind_of
 from powersim.formats.tables.layout import MAX_COLUMNS
 from powersim.formats.tables.names import distinct_names, folded, words
-from powersim.formats.tables.reader import Table
+from powersim.formats.tables.table import MAX_VALUES, Table
 from powersim.support.arrays import Floats, Ints
 from powersim.support.errors import require_at_most
 
-MAX_CELLS = 500_000_000
 MOST_REPEATS = 0.05
 _KEY_WORDS = {"key", "tag", "id", "signal", "point", "pmu", "device", "station", "channel", "bus", "idcode"}
 _VALUE_WORDS = {"value", "val", "reading"}
@@ -31,21 +30,31 @@ def _instants(t: Floats, keys: Ints) -> Ints | None:
     return instants if shared and distinct > (1 - MOST_REPEATS) * len(t) else None
 
 
-def _widened(table: Table, key: int, keys: Ints, instants: Ints, skip: set[int]) -> tuple[Table, Ints]:
-    columns = [k for k in range(len(table.names)) if k not in skip and np.isfinite(table.parse(k)[0]).any()]
+def _keys(table: Table, column: int, rows: Ints) -> tuple[Ints, list[str]]:
+    """These rows' keys as numbers, whatever their case and spacing, and each key's first spelling."""
+    codes: dict[str, int] = {}
+    own = np.fromiter((codes.setdefault(cell, len(codes)) for cell in table.cells(column)), np.int64)[rows]
+    labels = list(codes)
+    keys = pd.factorize(pd.factorize(np.array(list(map(folded, labels)), object))[0][own])[0]
+    return keys, [labels[k] for k in own[np.unique(keys, return_index=True)[1]]]
+
+
+def _widened(
+    table: Table, rows: Ints, keys: Ints, labels: list[str], instants: Ints, skip: set[int]
+) -> tuple[Table, Ints]:
+    columns = [k for k in range(len(table.names)) if k not in skip and table.has_numbers(k)]
     # Beside a column of values, the other numbers are their quality and the like.
     columns = [k for k in columns if _VALUE_WORDS & set(words(table.names[k]))] or columns
-    first_rows = np.unique(instants, return_index=True)[1]
-    count = (keys.max() + 1) * len(columns)
+    first_rows = rows[np.unique(instants, return_index=True)[1]]
+    count = len(labels) * len(columns)
     require_at_most(f"columns that the keys of {table.source} make", count, MAX_COLUMNS)
-    require_at_most(f"values (times by keys) in {table.source}", len(first_rows) * count, MAX_CELLS)
-    values = np.full((len(first_rows), keys.max() + 1, len(columns)), np.nan)
-    values[instants[::-1], keys[::-1]] = table.numbers(columns)[::-1]
-    labels = np.array(table.cells(key))[np.unique(keys, return_index=True)[1]].tolist()
+    require_at_most(f"values (times by keys) in {table.source}", len(first_rows) * count, MAX_VALUES)
+    values = np.full((len(first_rows), count), np.nan)
+    for place, column in enumerate(columns):
+        values[instants[::-1], keys[::-1] * len(columns) + place] = table.numbers([column])[rows[::-1], 0]
     headers = tuple((label, *table.headers[k] * (len(columns) > 1)) for label in labels for k in columns)
     layout = replace(table.layout, names=distinct_names(headers), headers=headers, first_cells=("0",) * count)
-    frame = pd.DataFrame(values.reshape(len(values), -1))
-    return Table(layout, table.options, frame, table.lines[first_rows]), first_rows
+    return Table(layout, table.options, values, table.lines[first_rows]), first_rows
 
 
 def widen(table: Table, t: Floats, time_columns: tuple[int, ...]) -> tuple[Table, Floats] | None:
@@ -54,12 +63,9 @@ def widen(table: Table, t: Floats, time_columns: tuple[int, ...]) -> tuple[Table
         is_text = kind_of(table.layout.first_cells[key]) is CellKind.TEXT
         if key in time_columns or not (is_text or (_KEY_WORDS & set(words(name)[-1:]))):
             continue
-        keys, labels = pd.factorize(table.frame[key], use_na_sentinel=False)
-        alike = pd.factorize(np.array([folded(str(label)) for label in labels], object))[0]
-        timed = np.isfinite(t)
-        keys = pd.factorize(alike[keys[timed]])[0]
+        timed = np.flatnonzero(np.isfinite(t))
+        keys, labels = _keys(table, key, timed)
         if keys.any() and (instants := _instants(t[timed], keys)) is not None:
-            kept = replace(table, frame=table.frame[timed], lines=table.lines[timed])
-            wide, first_rows = _widened(kept, key, keys, instants, {key, *time_columns})
-            return wide, t[timed][first_rows]
+            wide, first_rows = _widened(table, timed, keys, labels, instants, {key, *time_columns})
+            return wide, t[first_rows]
     return None

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
+from itertools import islice
 
 import numpy as np
 
@@ -13,11 +13,9 @@ from powersim.formats.tables.layout import TableLayout
 from powersim.formats.tables.names import folded, listing, locate_one, words
 from powersim.formats.tables.options import SECONDS_PER, TableOptions
 from powersim.formats.tables.stamps import StampReader
-from powersim.support.arrays import Floats
+from powersim.formats.tables.table import Table
+from powersim.support.arrays import Floats, spans
 from powersim.support.errors import InputError
-
-if TYPE_CHECKING:  # a feed does not wait for pandas to be imported
-    from powersim.formats.tables.reader import Table
 
 _TIME_WORDS = {"time", "times", "timestamp", "datetime", "tnow", "zeit", "temps", "tiempo", "tempo", "tid"}
 _WEAK_WORDS = {"t", "ts", "seconds", "secs", "sec", "elapsed", "epoch", "utc", "date"}
@@ -61,6 +59,8 @@ def _time_columns(layout: TableLayout, options: TableOptions) -> tuple[int, ...]
             return ()
         column = locate_one(layout.names, options.time, layout.source, layout.headers)
         return (*dates[:1], column) if column in clocks else (column,)
+    if layout.origin:
+        return (0,)
     ranks = [_time_rank(cells) for cells in layout.headers]
     numeric = [k for k, rank in enumerate(ranks) if rank and k not in stamps]
     numeric = [k for k in numeric if kind_of(layout.first_cells[k]) is not CellKind.TEXT or ranks[k] > 1]
@@ -82,7 +82,8 @@ class TimeColumn:
         first = layout.first_cells[columns[0]]
         self.stamps = StampReader(options.day_first) if kind_of(first) is CellKind.STAMP else None
         stated = (_UNIT_WORDS[word] for word in words(self.names[0]) if word in _UNIT_WORDS)
-        self.unit = options.time_unit or next(stated, None)
+        self.unit = "s" if layout.origin else options.time_unit or next(stated, None)
+        self._origin = layout.origin
 
     def scale(self, number: float) -> float:
         """The seconds in one unit of a time such as `number`."""
@@ -93,7 +94,7 @@ class TimeColumn:
     @property
     def origin(self) -> datetime | None:
         """The date and time at 0 seconds, where the stamps read so far show it."""
-        return self.stamps.origin if self.stamps else None
+        return self.stamps.origin if self.stamps else self._origin
 
     def require_unit(self, first: float, step: float) -> None:
         """Refuse numbers with no stated unit that may well not be seconds."""
@@ -129,15 +130,17 @@ class TimeColumn:
                 seconds.append(math.nan)
         return seconds
 
-    def read(self, table: "Table") -> Floats:
+    def read(self, table: Table) -> Floats:
         """Each row's time, or NaN."""
         if self.stamps is None:
             numbers = table.numbers(self.columns)[:, 0]
             first = np.sort(numbers[np.isfinite(numbers)][:101])
             return numbers * self.scale(first[len(first) // 2] if len(first) else 0)
-        parts = list(map(table.cells, self.columns))
-        cells = list(map(" ".join, zip(*parts, strict=True))) if parts[1:] else parts[0]
-        return np.array(self.read_stamps(cells, table.lines.data)).round(9)
+        parts, t = list(map(table.cells, self.columns)), np.empty(len(table))
+        cells = map(" ".join, zip(*parts, strict=True)) if parts[1:] else parts[0]
+        for rows in spans(len(table), 20):
+            t[rows] = self.read_stamps(list(islice(cells, len(t[rows]))), table.lines[rows].data)
+        return t.round(9)
 
 
 def find_time(layout: TableLayout, options: TableOptions) -> TimeColumn | None:
