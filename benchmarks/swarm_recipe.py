@@ -4,6 +4,7 @@ The parts are prbs, studies and recordings; all run by default. DATA is that of 
 """
 
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -73,8 +74,11 @@ def recordings(arguments):
         record = record.select(record.match(targets))
         idle = redundant_channels(record.values, record.channels)
         distinct = record.select([channel for channel in record.channels if channel not in idle])
-        for horizon in (1, 6):
-            report(name, *wam.hold_out(wam.load_recordings(distinct), 0.3), horizon, targets="*")
+        parts = {name: distinct}
+        if name == "isone_oscillation":  # whose two glitches are almost all of any score
+            parts["without Sub:12"] = distinct.select([c for c in distinct.channels if "Sub:12" not in c])
+        for (title, part), horizon in product(parts.items(), (1, 6)):
+            report(title, *wam.hold_out(wam.load_recordings(part), 0.3), horizon, targets="*")
 
 
 if __name__ == "__main__":

@@ -61,3 +61,22 @@ def test_the_main_job_keeps_stable_records_unseen_among_unstable_ones(tmp_path):
     )
     statuses = wam.run(study, tmp_path).evaluation.statuses
     assert 0 < statuses["ok"] < statuses["lost_synchronism"]
+
+
+def test_one_glitch_in_training_does_not_spoil_its_channel():
+    t, noise = np.arange(2000)[:, None], 1e-3 * np.random.default_rng(0).standard_normal((2000, 4))
+    waves = np.sin(t * [0.05, 0.13, 0.07, 0.09]) + np.sin(t * [0.11, 0.03, 0.02, 0.04]) + noise
+    waves[500:503, 0] += 30
+    record = walk(waves)
+    monitor = wam.train(record.part(0, 1500), recipe="swarm", iterations=20)
+    errors = wam.evaluate(monitor, record.part(1500)).errors
+    assert (errors["monitor"].mse < errors["straight line"].mse).all()
+
+
+def test_one_loud_stretch_does_not_decide_the_fit():
+    rng = np.random.default_rng(0)
+    level = np.cumsum(0.05 * rng.standard_normal((4000, 1)), axis=0) + rng.standard_normal((4000, 1))
+    level[500:900, 0] += 1000 * np.hanning(400) * np.sin(0.25 * np.arange(400))
+    record = walk(level)
+    result = wam.evaluate(wam.train(record.part(0, 3000), recipe="swarm", iterations=20), record.part(3000))
+    assert result.mse() < 0.8 * result.mse("last sample")

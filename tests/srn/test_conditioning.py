@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from wam.learning.series import ahead
 from wam.srn.choice import choose_innovations
 from wam.srn.conditioning import Innovations, Smoothing
+from wam.srn.weighting import row_weights
 
 smoothings = st.tuples(*[st.floats(0, 0.99)] * 10).map(lambda shares: Smoothing(*shares))
 
@@ -92,3 +93,12 @@ def test_clean_signals_are_differenced_and_noisy_ones_smoothed():
     conditioning = chosen(noisy)
     assert conditioning.smoothing.level < 0.6
     assert chosen(60 + 1e-3 * noisy).output_scale == pytest.approx(1e-3 * conditioning.output_scale, rel=1e-3)
+
+
+def test_row_weights_even_out_errors_and_keep_their_mean_square():
+    changes = np.random.default_rng(0).standard_normal((3000, 2)) * np.repeat([1, 10, 3], 1000)[:, None]
+    changes[1200:1500] = np.nan
+    weighed = changes * row_weights(changes)
+    sizes = np.nanstd(weighed.reshape(3, 1000, 2), axis=(1, 2))
+    assert sizes == pytest.approx(np.nanstd(changes), rel=0.1)
+    assert (row_weights(np.zeros((5, 2))) == 1).all()

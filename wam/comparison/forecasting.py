@@ -24,6 +24,7 @@ from wam.recordings import Recording, Recordings, load_recordings, redundant_cha
 from wam.report.page import counted
 from wam.srn.choice import choose_innovations
 from wam.srn.conditioning import Conditioning, Innovations, Levels, Smoothing, joined, peak_scale
+from wam.srn.weighting import row_weights
 
 RecipeName = Literal["paper", "swarm"]
 METRICS = ("mse", "mean_are", "median_are")
@@ -35,7 +36,10 @@ _UNSEEN_PER_TRAINING_SAMPLE, _MOST_UNSEEN = 6, 12_000
 
 @dataclass(frozen=True)
 class ScaledRecords:
-    """`[row, channel]` arrays. The network forecasts `actual`, at the times `t`, as base + output * gain."""
+    """`[row, channel]` arrays. The network forecasts `actual`, at the times `t`, as base + output * gain.
+
+    The swarms weigh each row's error by its `weights`.
+    """
 
     inputs: Floats
     base: Floats
@@ -43,6 +47,7 @@ class ScaledRecords:
     actual: Floats
     t: Floats
     baselines: Mapping[str, Floats]
+    weights: Floats
 
     @property
     def count(self) -> int:
@@ -63,9 +68,8 @@ class ScaledRecords:
 
     def fitness(self, predicted: Floats) -> float:
         """The error as the swarms weigh it."""
-        return float(
-            np.nanmean(((predicted - self.actual) / np.where(self.gain > 0, self.gain, np.inf)) ** 2)
-        )
+        missed = (predicted - self.actual) / np.where(self.gain > 0, self.gain, np.inf)
+        return float(np.nanmean((missed * self.weights) ** 2))
 
 
 @dataclass(frozen=True)
@@ -140,12 +144,15 @@ def _scaled(
         *([*plain_forecasts(mean, r.values, (1,)), arx.predict(r.values)] for r in records), strict=True
     )
     baselines = {name: joined(each)[:, 0] for name, each in zip(BASELINES, guesses, strict=True)}
+    weights = np.ones((len(actual), 1))
     if not isinstance(conditioning, Levels):
-        baselines[ALONE] = base
+        baselines[ALONE], weights = base, row_weights(actual - base)
     rows = _rows(actual, most)
     baselines = {name: values[rows] / scale for name, values in baselines.items()}
     gain = conditioning.output_scale / scale
-    return ScaledRecords(inputs[rows], base[rows] / scale, gain, actual[rows] / scale, t[rows], baselines)
+    return ScaledRecords(
+        inputs[rows], base[rows] / scale, gain, actual[rows] / scale, t[rows], baselines, weights[rows]
+    )
 
 
 def _as_deviations(recordings: list[Recording], training: Floats) -> list[Recording]:

@@ -41,7 +41,8 @@ class Trials:
 def _run_one(item: tuple[ForecastTask, Recipe, int, int]) -> Trials:
     task, recipe, seed, trial = item
     rng, training = np.random.SeedSequence(seed, spawn_key=(trial,)), task.training
-    trained = train_two_step(training.inputs, training.wanted, recipe, rng=rng, jobs=1)
+    weighed = training.inputs * training.weights, training.wanted * training.weights
+    trained = train_two_step(*weighed, recipe, rng=rng, jobs=1)
     scores = []
     for records in (task.unseen, training):
         hidden = trained.step1.hidden(records.inputs)

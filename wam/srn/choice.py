@@ -10,6 +10,7 @@ import numpy as np
 from powersim.support.arrays import Floats, Ints
 from wam.learning.series import column_mean, column_median
 from wam.srn.conditioning import Innovations, Smoothing, first_state, joined, smooth
+from wam.srn.weighting import row_weights
 from wam.swarm import PSO, minimize
 
 # Each model frees more constants than the one before, and is chosen if it gains more than chance would.
@@ -48,6 +49,7 @@ class _ErrorLeft:
         self.later = joined([v[:most, targets] - plain.centre[targets] for v in later[::stride]], _GAP)
         self.missing = ~np.isfinite(self.values)
         self.learned = np.isfinite(self.later).any(axis=1, keepdims=True)
+        self.weights = self.learned * row_weights(self.later - self.values[:, : len(targets)])
         self.horizon, self.step = plain.horizon, plain.step[targets]
 
     def __call__(self, smoothing: Smoothing) -> float:
@@ -58,7 +60,8 @@ class _ErrorLeft:
         smooth(self.values, self.missing, smoothing, self.horizon, self.step, state, signals, base)
         missed = np.subtract(self.later, base, out=base)
         missed[np.isnan(missed)] = 0.0
-        signals *= self.learned
+        signals *= self.weights
+        missed *= self.weights
         gram, cross = signals.T @ signals, signals.T @ missed
         gram += np.diag(1e-3 * gram.diagonal() + 1e-300)
         removable = (cross * np.linalg.solve(gram, cross)).sum(axis=0)
@@ -110,11 +113,12 @@ def choose_innovations(
     plain = Innovations(np.ones(len(centre)), np.ones(targets), Smoothing(), horizon, centre, step)
     unscaled = replace(plain, smoothing=smoothing or _best_smoothing(_ErrorLeft(plain, records, later)))
     signals, base = unscaled.join(records)
-    size = _rms(signals[learned])
+    weights = row_weights(wanted - base)
+    size = _rms((signals * weights)[learned])
     # A channel that was constant in training is ignored, and a constant target stays at its base.
     varies = np.nan_to_num(np.fmax.reduce(values[learned]) - np.fmin.reduce(values[learned])) * size > 0
     return replace(
         unscaled,
         input_scale=np.where(varies, size / _INPUT_RMS, np.inf),
-        output_scale=np.where(step > 0, _rms(wanted - base) / _OUTPUT_RMS, 0.0),
+        output_scale=np.where(step > 0, _rms((wanted - base) * weights) / _OUTPUT_RMS, 0.0),
     )

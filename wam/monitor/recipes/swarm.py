@@ -1,4 +1,7 @@
-"""`--recipe swarm`: the paper's network and two steps, on the innovations of a smoother."""
+"""`--recipe swarm`: the paper's network and two steps, on the innovations of a smoother.
+
+A model file's `predictor` holds A, B and C, the arrays of `Innovations`, and `Smoothing` as attributes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +18,7 @@ from wam.monitor.settings import Settings
 from wam.srn.choice import choose_innovations
 from wam.srn.conditioning import Innovations, Smoothing, joined
 from wam.srn.two_step import train_two_step
+from wam.srn.weighting import row_weights
 
 ITERATIONS = 200
 _STEP1_SAMPLES = 4000
@@ -42,8 +46,9 @@ class SwarmNetwork(ConditionedNetwork):
         inputs, base = conditioning.join(records)
         wanted = conditioning.wanted(joined(learned), base)
         wanted[np.ix_(np.isfinite(wanted).any(axis=1), conditioning.output_scale == 0)] = 0.0
+        weights = row_weights(wanted)
         search = search_for(settings, ITERATIONS, _STEP1_SAMPLES)
-        steps = train_two_step(inputs, wanted, search, rng=settings.seed)
+        steps = train_two_step(inputs * weights, wanted * weights, search, rng=settings.seed)
         return cls(steps.step2, conditioning, (conditioning, steps))._validated(records, checked)
 
     def _validated(self, records: Sequence[Floats], later: Sequence[Floats]) -> Self:
