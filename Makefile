@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint reference
 
 run: .venv/installed
 	$(BIN)/wam run -o wam-run
@@ -14,6 +14,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+reference: .venv/installed-dev
+	$(BIN)/pdoc -o reference powersim wam wam.swarm wam.srn wam.pnn wam.recordings powersim.models.blocks \
+		powersim.models.signals powersim.models.unit powersim.models.inverter powersim.stepping.episodes
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

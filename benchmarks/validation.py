@@ -1,6 +1,21 @@
-"""The tables of docs/validation.md: python -m benchmarks.validation DATA
+"""The physics in docs/results.md: python -m benchmarks.validation DATA
 
-DATA holds the folders andes/, psse/ and psse_checkpoints/ that the page describes.
+DATA holds the folders andes/, psse/ and psse_checkpoints/.
+
+The PSS/E traces are 20 s after a line trip, or a reference step for STAB1, PSS2A and PSS2B. Those of SCRX,
+ESST4B and GGOV1 are 21 to 25 rows of runs through a bolted fault, and SCRX's clearing time was inferred. The
+files for those and for PSS2A and PSS2B were retyped from their sources' numbers.
+
+The runs beside ANDES avoid what it does differently: EXAC2's TR, its start unless KL = KH, ESST4B's limits,
+and a compensator that starts away from the terminal voltage.
+
+These limits act in a reference run. The block diagrams' tests alone cover the others.
+
+- VRMAX of EXST1, ESST1A, EXAC1 and the DC exciters, though not EXDC2's fall with the voltage.
+- VIMAX of EXST1 and ESST3A, ESST3A's VMMAX, SCRX's EMAX, EXAC2's VLR and ESAC1A's VAMAX.
+- ST2CUT's output limits, PSS2B's input limits and GAST's AT. Only stabilizer inputs 1 and 3 have a trace.
+- Of the plants, all but REGCA1's KHV and IOLIM; REECB1's PFFLAG and limits on power; REECA1's THLD, THLD2 and
+  tables; REPCA1's metered branch, VFRZ and droop; REGFMA1's EMAX, EMIN, PMIN and QMIN; and CSVGN1's limits.
 """
 
 import re

@@ -1,94 +1,87 @@
-"""The manual's commands and code run as they are written, and its links lead somewhere."""
+"""The manual's examples run as they are written, its links lead somewhere, and the reference is whole."""
 
+import importlib
+import inspect
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from powersim.models import MODELS
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+# What a page's Python must have found.
+EXPECTED = {
+    "optimisers.md": lambda names: names["result"].x == pytest.approx([1.5] * 10, abs=1e-3),
+    "pnn.md": lambda names: names["model"].score(names["X"][400:], names["y"][400:]) > 0.9,
+    "tutorial.md": lambda names: names["result"].mse() < names["result"].mse("last sample"),
+    "evaluation.md": lambda names: names["result"].mse("mine") < 0.5 * names["result"].mse("last sample"),
+}
 
 
-def run_blocks(page, folder, languages):
+def examples(page):
+    return re.findall(r"```(sh|python|toml)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def run_shell(text):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        text = text.replace("4712", str(free.getsockname()[1]))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    for language, text in blocks:
-        if language == "toml" and language in languages:
-            (folder / "valley.toml").write_text(text)
-        elif language in languages and "import torch" not in text:
-            command = ["sh", "-ec", text] if language == "sh" else [sys.executable, "-c", text]
-            result = subprocess.run(
-                command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
-            )
-            assert result.returncode == 0, result.stderr
+    shell = subprocess.Popen(["sh", "-ec", text], env=os.environ | {"PATH": path}, start_new_session=True)
+    try:
+        assert shell.wait() == 0
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGTERM)
+    for output in re.findall(r"(?:-o|--plot|--report) (\S+)", text):
+        assert Path(output).exists()
 
 
-def test_tutorial(tmp_path):
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs/example", tmp_path, dirs_exist_ok=True)
-    run_blocks("tutorial.md", tmp_path, ("toml", "sh", "python"))
-    for name in ("modes.png", "fault.png", "train.png", "report.html", "comparison/report.html"):
-        assert (tmp_path / name).stat().st_size > 10_000
-    assert (
-        (tmp_path / "live.csv").read_text().count("\n")
-        == (tmp_path / "forecast.csv").read_text().count("\n")
-        == 1002
-    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(MODELS, "EXAC4", None)  # so that the manual's own model is removed again
+    del MODELS["EXAC4"]
+    names = {}
+    for language, text in examples(page):
+        if language == "toml":
+            Path(re.match(r"# (\S+\.toml)\n", text)[1]).write_text(text)
+        elif language == "sh":
+            run_shell(text)
+        else:
+            if "import torch" in text:
+                pytest.importorskip("torch", reason="PyTorch is only in the benchmark extra")
+            exec(text, names)
+    assert page.name not in EXPECTED or EXPECTED[page.name](names)
 
 
-@pytest.mark.parametrize(
-    ("page", "made"),
-    [
-        ("simulator.md", "run.csv"),
-        ("studies.md", "quiet.h5"),
-        ("datasets.md", "data.h5"),
-        ("screening.md", "ranked.png"),
-        ("stability.md", "stability.h5"),
-    ],
-)
-def test_python_examples(tmp_path, page, made):
-    run_blocks(page, tmp_path, ("python",))
-    assert (tmp_path / made).exists()
-
-
-@pytest.mark.parametrize(
-    ("page", "made"), [("modes.md", "kundur.mat"), ("inverters.md", "plant.h5"), ("control.md", "run.csv")]
-)
-def test_commands_and_python(tmp_path, page, made):
-    run_blocks(page, tmp_path, ("sh", "python"))
-    assert (tmp_path / made).exists()
-
-
-def test_watching_example(tmp_path):
-    run_blocks("live.md", tmp_path, ("python",))
-    assert (tmp_path / "run.csv").exists()
-
-
-def test_power_flow_example(tmp_path):
-    run_blocks("psse.md", tmp_path, ("python",))
-
-
-def test_pytorch_example(tmp_path):
-    pytest.importorskip("torch", reason="PyTorch is only in the benchmark extra")
-    run_blocks("datasets.md", tmp_path, ("python",))
-    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/datasets.md").read_text(), re.DOTALL)[-1]
-    (tmp_path / "feed.py").write_text(example)
-    result = subprocess.run(
-        [sys.executable, "feed.py"], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
-    assert result.stdout.count("[8, 1000, 4]") == 3
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-            ]
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+
+
+@pytest.mark.parametrize("package", ["powersim", "wam", "wam.swarm", "wam.srn", "wam.pnn", "wam.recordings"])
+def test_public_names_have_docstrings(package):
+    module = importlib.import_module(package)
+    public = {name: getattr(module, name) for name in module.__all__}
+    # A dataclass with none gets its signature as one.
+    assert not [
+        name
+        for name, item in public.items()
+        if inspect.isclass(item) | inspect.isfunction(item)
+        and (item.__doc__ or f"{name}(").startswith(f"{name}(")
+    ]

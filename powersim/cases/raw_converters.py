@@ -1,4 +1,8 @@
-"""PSS/E's DC lines and STATCOMs, on the system base."""
+"""PSS/E's DC lines and STATCOMs, on the system base.
+
+Each end of a VSC line holds a voltage or a power factor. At SMAX or IMAX it gives up reactive power only, and
+a line whose active power alone is past a rating counts as not modelled.
+"""
 
 import math
 from collections.abc import Iterator

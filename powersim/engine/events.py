@@ -75,6 +75,8 @@ class LineClose:
 
 @dataclass(frozen=True)
 class GeneratorTrip:
+    """Disconnect the unit `id` at `bus`."""
+
     bus: int
     id: str
     time: float

@@ -1,4 +1,7 @@
-"""Move a scenario on with one of scipy's methods, restarted at every change."""
+"""Move a scenario on with one of scipy's methods, restarted at every change.
+
+LSODA, Radau and BDF get the exact Jacobian. Above 3000 states, the last two get only each device's own block.
+"""
 
 from typing import Any
 

@@ -1,4 +1,9 @@
-"""What joins a plant to its bus: the WECC converters, and a static var compensator."""
+"""What joins a plant to its bus: the WECC converters, and a static var compensator.
+
+In these and the plants' controls, a rate limit, IMAX, VUP or table of zeros is no limit, a deadband's signs
+do not count, and VREF0 = 0 is the initial voltage. REGCA1's ACCEL is not used, and its record may stop short
+of its last four values. A plant's step-up transformer is a branch, not RT and XT of its record.
+"""
 
 import numpy as np
 

@@ -1,4 +1,12 @@
-"""Loads. The matrix holds each one's admittance at its initial voltage, and a current makes up the rest."""
+"""Loads. The matrix holds each one's admittance at its initial voltage, and a current makes up the rest.
+
+By PSS/E's conventions, constant power falls along two parabolas below 0.7 p.u., and constant current below
+0.5 p.u. by OpenIPSL's fit to PSS/E's curve.
+
+The IEEL models cover the loads of a bus, owner, zone or area, or all, in that order of precedence, and an ID
+of * is any load. P = P0 (A1 v^N1 + A2 v^N2 + A3 v^N3) (1 + A7 df) for v = V / V0, and Q likewise. A term is
+an impedance below 0.7 p.u. if its exponent is under 1, and otherwise below 0.5 p.u.
+"""
 
 from dataclasses import dataclass
 

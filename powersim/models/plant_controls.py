@@ -1,4 +1,8 @@
-"""The WECC controls of an inverter plant. The electrical ones return currents, and the plant's references."""
+"""The WECC controls of an inverter plant. The electrical ones return currents, and the plant's references.
+
+VDIP, VUP and VFRZ act over a band of 0.01 p.u. On a sharp threshold, a plant that lifts its own voltage
+across it would chatter for ever.
+"""
 
 import numpy as np
 

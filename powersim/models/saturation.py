@@ -1,4 +1,7 @@
-"""Magnetic saturation through two given points. Each curve gives S(x), the share of extra excitation."""
+"""Magnetic saturation through two given points. Each curve gives S(x), the share of extra excitation.
+
+A zero among the points turns it off. Where it falls as the voltage rises, its two values change places.
+"""
 
 from collections.abc import Callable
 from typing import Any

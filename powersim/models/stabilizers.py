@@ -1,4 +1,9 @@
-"""Power system stabilizers. Each returns the signal that is added to the voltage reference."""
+"""Power system stabilizers. Each returns the signal that is added to the voltage reference.
+
+Inputs 1 to 6 are speed, bus frequency, electrical power, accelerating power, bus voltage and its rate. 2, 5
+and 6 may come from a remote bus, and 2 and 6 pass a 20 ms lag. A cut-out watches the compensated voltage. On
+a unit with no exciter, a stabilizer does nothing.
+"""
 
 import numpy as np
 

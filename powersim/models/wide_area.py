@@ -1,4 +1,8 @@
-"""A wide-area damping controller, which feeds a remote measurement to a unit's voltage reference."""
+"""A wide-area damping controller, which feeds a remote measurement to a unit's voltage reference.
+
+A Padé delay is within 1° up to 0.4 / TD Hz. Unlike a true one, it passes a fault's spike in frequency at
+once.
+"""
 
 from powersim.models.blocks import Blocks
 from powersim.models.generating import Generating

@@ -1,4 +1,7 @@
-"""The WECC models of a wind turbine's shaft, blades and torque control."""
+"""The WECC models of a wind turbine's shaft, blades and torque control.
+
+Without WTDTA1 a turbine's speed is constant, so WTARA1 and WTPTA1 have no effect. FREQ1 is in Hz.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,6 +1,11 @@
 """The steady state of line-commutated DC lines, as a function of the AC voltages at their ends.
 
 The converter equations and control modes are those of Kundur, Power System Stability and Control, chapter 10.
+
+The inverter holds the compounded voltage at VSCHD. Where an angle would leave its range, that end's tap moves
+without steps, unless DCTAPS = 0 or IF names an AC transformer. If an end is still at its least angle, the DC
+voltage follows that end's AC voltage, and at the rectifier the order falls by DELTI. Below VCMOD a power
+order becomes a current order.
 """
 
 from collections.abc import Sequence

@@ -3,6 +3,9 @@
 HDF5's own checksums leave out its heap of text, where damage makes it hang, and they pass a block of zeros.
 Readers ignore what follows the file's end, and HDF5 cuts it off when another program edits the file. So a
 seal tells damage from an edit.
+
+It lists the spans of a dataset's signals, which have checksums of their own, as pairs of 64-bit offset and
+length. An XXH3-128 of that list and of every other byte follows.
 """
 
 import io

@@ -1,4 +1,8 @@
-"""Optimisers from outside the family of swarms. They have the same first points and budget."""
+"""Optimisers from outside the family of swarms. They have the same first points and budget.
+
+Adam starts from the best initial particle. Its peak rate was the best of 0.01, 0.03, 0.1 and 0.3 on one
+training record. Differential evolution has SciPy's default strategy.
+"""
 
 import time
 from collections.abc import Callable

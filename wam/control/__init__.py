@@ -1,1 +1,1 @@
-"""Designing a wide-area damping controller. docs/control.md describes the method."""
+"""Designing a wide-area damping controller. docs/control.md outlines the method."""

@@ -1,6 +1,9 @@
 """Is the monitor's forecast a better answer to delay than a lead-lag that is tuned for it?
 
 Here the controller is sampled, and its measurements are noisy and truly late, with no Padé sections.
+
+One controller is tuned for the delay. Another is tuned for none, and gets a monitor's forecast over the age
+of the newest sample. That monitor is trained on other runs, of the undelayed loop.
 """
 
 from collections.abc import Callable

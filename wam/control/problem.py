@@ -1,4 +1,8 @@
-"""What a search minimises: the swings after faults, and any shortfall in the modes' damping."""
+"""What a search minimises: the swings after faults, and any shortfall in the modes' damping.
+
+The cost is the mean swing over that with no controller, plus weights on the worst shortfall of inter-area
+damping and on any harm to another mode. Those eigenvalues are of the plant reduced by balanced truncation.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

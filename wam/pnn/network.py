@@ -1,4 +1,11 @@
-"""A trained process neural network."""
+"""A trained process neural network.
+
+A file's group `network` holds the times `t` on [0, 1]; `pivot`, `knee`, `centre` and `scale` by `[channel,
+time]`, where x becomes asinh((x - pivot) / knee) if the knee is above 0, and then (x - centre) / scale;
+`weights`, `thresholds`, `readout`, `bias` and `direct` as below; and PSO-LM's `coefficients`, `means` and
+`widths` (standard deviations) by `[neuron, channel, component]`. Beside it are a classifier's `classes`, and
+a table model's columns, window and rate in `table`.
+"""
 
 from dataclasses import dataclass
 from typing import Self

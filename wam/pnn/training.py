@@ -1,4 +1,14 @@
-"""The paper's recipe and the default one, for each of the three methods."""
+"""The paper's recipe and the default one, for each of the three methods.
+
+- The paper's regression has linear neurons: m for PSO-LM, and 25 for BFE-LM (in ten Haar functions) and BPNN.
+  Its classification gives BFE-LM 5 tanh neurons and BPNN 15. With several channels BPNN sees only the latest
+  sample of each, since Table 1 gives it five inputs for five detectors. The swarm's bounds and Adam's rate,
+  which the paper leaves open, were chosen by training error.
+- The default averages five networks of tanh neurons. For each, a short swarm search picks k, m and a start,
+  and back-propagation refines it, stopping early on its own eighth of the samples. Classification compresses
+  heavy-tailed inputs with asinh, and uses cross-entropy and dropout. Regression first solves one linear
+  process neuron exactly, and adds a network only if that clearly lowers the validation error.
+"""
 
 import math
 from dataclasses import dataclass, replace

@@ -1,6 +1,13 @@
 """The compiled pass that judges each value by its channel's past, and unwraps angles.
 
 It carries its state, so a file read whole and a live feed give the same result.
+
+- A dropout is exactly 0, reached from over 50 of the channel's recent steps away, or in the same row as a
+  frequency or voltage falls to 0. In a frequency it is also any value more than half its level away.
+- Zeros that go on are an outage after two samples in a power or current, and after 2 s in a voltage or an
+  unnamed quantity. With hindsight that is 1 s and 5 s. In a frequency, speed or angle they never are.
+- A value is stuck after three times the channel's longest earlier run, and over 8 repeats: over 2 in a finely
+  resolved signal, and over 200 in one whose last digit only flickers.
 """
 
 import math

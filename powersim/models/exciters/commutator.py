@@ -1,4 +1,8 @@
-"""Exciters with a DC machine."""
+"""Exciters with a DC machine.
+
+KE = 0 is self-excited: as in PSS/E, KE is set so that the regulator starts at a tenth of VRMAX. By the
+textbook's conventions it stays 0 where VRMAX is 0 too.
+"""
 
 import numpy as np
 

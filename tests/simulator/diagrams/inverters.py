@@ -1,4 +1,4 @@
-"""Converters and their controls, from WECC's specifications and the conventions of docs/inverters.md."""
+"""Converters and their controls, from WECC's specifications and our conventions."""
 
 import cmath
 from functools import partial
