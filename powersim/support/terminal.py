@@ -7,7 +7,7 @@ import logging
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -96,7 +96,7 @@ class _Commands(TyperGroup):
             logging.lastResort.removeFilter(respell_notice)
 
 
-def new_app(description: str, jobs: Mapping[str, Sequence[Callable[..., None]]] | None = None) -> typer.Typer:
+def new_app(description: str, jobs: Mapping[str, Sequence[Any]] | None = None) -> typer.Typer:
     """`jobs` gives the commands under each heading of --help."""
     app = typer.Typer(
         cls=_Commands,
