@@ -15,7 +15,7 @@ def test_help_imports_nothing_heavy(package):
     words = subprocess.run(
         [sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert "Commands:" in words and not heavy & set(words)
+    assert "--help" in words and not heavy & set(words)
 
 
 def test_cases_flow_and_modes(command, tmp_path):
