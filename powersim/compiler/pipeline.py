@@ -3,7 +3,7 @@
 numba optimises each function and makes its machine code, then does so again within every caller. Here a
 kernel and all that it calls are joined first, and optimised once. Of numba's passes, only those run that
 loops over numbers, arrays and tuples need: a kernel has no inner function, `with` or comprehension, and
-every branch must compile. Nothing here changes how numba compiles other code in the same process.
+every branch must compile.
 """
 
 import copy
@@ -47,6 +47,9 @@ class Whole(_Part):
         joining.add_always_inliner_pass()
         joining.add_global_dead_code_eliminate_pass()
         joining.run(self._final_module, self._codegen._pass_builder())
+        # Unrolling loops of unknown length takes a fifth of LLVM's time here, and gains nothing.
+        # LLVM has this switch only for the whole process.
+        binding.set_option("", "-unroll-runtime=false")
         optimising, builder = self._codegen._module_pass_manager()
         optimising.run(self._final_module, builder)
 

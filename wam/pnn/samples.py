@@ -133,9 +133,9 @@ def windows_as_samples(
     time, own_times = find_time(table.layout, table.options), None
     t = time.read(table) if time else np.arange(len(table)) / (options.rate or 1.0)
     try:
-        series = on_a_grid(table, time, t, options, causal, time.columns if time else ()).recording.select(
-            inputs
-        )
+        series = on_a_grid(
+            table, time, t.copy(), options, causal, time.columns if time else ()
+        ).recording.select(inputs)
     except UnevenSampling:
         series = _uneven_series(table, t, time.origin if time else None, inputs)
         earlier = series.t[0] + np.arange(1 - window, 0) / series.rate

@@ -11,7 +11,7 @@ from powersim.formats.tables.pivot import widen
 from powersim.formats.tables.reader import read_table
 from powersim.formats.tables.table import MAX_VALUES, Table
 from powersim.formats.tables.times import TimeColumn, find_time
-from powersim.support.arrays import Floats, Ints, spans
+from powersim.support.arrays import Bools, Floats, Ints, spans
 from powersim.support.errors import require_at_most
 from powersim.support.files import PathLike
 from wam.recordings.alignment import Aligner, no_time_column
@@ -77,15 +77,22 @@ def _put_in_order(values: Floats, order: Ints) -> None:
         values[moved, columns] = values[order[moved], columns]
 
 
-def _without_strays(t: Floats, table: Table) -> Floats:
+def _periods(steps: Ints, row_samples: Ints) -> Floats:
+    """The periods from the first sample to each. A shortened gap's samples are spread over its length."""
+    after_gaps = np.flatnonzero(steps > LONGEST_GAP + 1)
+    knots = np.unique([0, *after_gaps - 1, *after_gaps, len(steps) - 1])
+    periods = steps.cumsum()[knots] - 1
+    return np.interp(np.arange(row_samples[-1] + 1, dtype=np.float64), row_samples[knots], periods)
+
+
+def _strays(t: Floats, table: Table) -> Bools:
     stray = stray_stamps(t)
     if stray.any():
         lines = listing(list(map(str, table.lines[stray]))).replace("'", "")
         log.warning(
             "%s, line %s: the time is far from that of the rows beside it; left out", table.source, lines
         )
-        return np.where(stray, np.nan, t)
-    return t
+    return stray
 
 
 def understand(path: PathLike, options: ReadOptions, causal: bool = False) -> Reading:
@@ -97,6 +104,8 @@ def understand(path: PathLike, options: ReadOptions, causal: bool = False) -> Re
             raise no_time_column(table.source)
         return on_a_grid(table, None, np.arange(len(table)) / options.rate, options, causal)
     t, skip = time.read(table), time.columns
+    for column in skip:
+        del table.texts[column].blocks[:]  # stamps as text take three times their times' memory
     if widened := widen(table, t, skip):
         (table, t), skip = widened, ()
     head = np.sort(t[:1000])
@@ -113,13 +122,13 @@ def on_a_grid(
     causal: bool,
     skip: tuple[int, ...] = (),
 ) -> Reading:
-    """The table, whose rows are at the times `t`, without the columns `skip`. It gives up its cells."""
+    """The table, whose rows are at the times `t`, without the columns `skip`. Both are used up."""
     source = table.source
     if np.isnan(t).all():
         raise InputError(f"{source}: no row has a time")
-    t = _without_strays(t, table)
+    t[_strays(t, table)] = np.nan
     order = time_order(t, table.lines, source)
-    t = t[order]
+    t[:] = t[order]
     rate = _rate_of(t, options, source)
     first = int(np.isfinite(t).argmax())
     start = t[first] - first / rate
@@ -148,10 +157,10 @@ def on_a_grid(
     values, flags, row_samples = block.values, block.flags, block.row_samples
     del block  # on a long recording, each array of times counts
 
-    samples = row_samples[steps > 0]
-    grid_t = start + np.interp(np.arange(count), samples, steps.cumsum()[steps > 0] - 1) / rate
+    samples, grid_t = row_samples[steps > 0], start + _periods(steps, row_samples) / rate
     rows = Rows(np.empty_like(t), np.empty_like(order), time.origin if time else None)
-    rows.t[order], rows.sample[order] = np.where(np.isnan(t), grid_t[row_samples], t), row_samples
+    t[np.isnan(t)] = grid_t[row_samples[np.isnan(t)]]
+    rows.t[order], rows.sample[order] = t, row_samples
     recording = Recording(
         source,
         rate,

@@ -16,9 +16,13 @@ class UnevenSampling(InputError):
     """The times lie on no grid."""
 
 
+def _finite(t: Floats) -> Floats:
+    return t if (is_finite := np.isfinite(t)).all() else t[is_finite]
+
+
 def typical_rate(t: Floats) -> float | None:
     """The rate by the steps between neighbouring rows, leaving out gaps and repeats."""
-    steps = np.diff(t[np.isfinite(t)])
+    steps = np.diff(_finite(t))
     steps = steps[steps > 0]
     if not len(steps):
         return None
@@ -39,26 +43,26 @@ def _rounded(rate: float, tolerance: float) -> float:
 
 def measure_rate(t: Floats) -> float | None:
     """The sample rate of rising times, by a line through the longest stretch with no long gap."""
-    t = t[np.isfinite(t)]
+    t = _finite(t)
     if (rate := typical_rate(t)) is None:
         return None
-    slots = SampleClock(rate).follow(t).steps.cumsum()
-    edges = np.r_[0, np.flatnonzero(np.diff(slots) > 5) + 1, len(t)]
+    steps = SampleClock(rate).follow(t).steps
+    edges = np.r_[0, np.flatnonzero(steps[1:] > 5) + 1, len(t)]
     longest = np.diff(edges).argmax()
-    stretch = slice(edges[longest], edges[longest + 1])
-    counted, first = np.unique(slots[stretch], return_index=True)
+    t, steps = (x[edges[longest] : edges[longest + 1]] for x in (t, steps))
+    times, counted = t[steps > 0] - t[0], steps[steps > 0].cumsum(dtype=np.float64)
     if len(counted) < 3:
         return _rounded(rate, 1e-6)
-    counted, times = counted - counted.mean(), t[stretch][first] - t[stretch][0]
+    counted -= counted.mean()
     period = counted @ times / (counted @ counted)
-    scatter = np.std(times - period * counted) / (period * np.sqrt(counted @ counted))
+    times -= period * counted
+    scatter = np.std(times) / (period * np.sqrt(counted @ counted))
     return _rounded(float(1 / period), min(max(4 * scatter, 2e-5), 0.01))
 
 
 def stray_stamps(t: Floats) -> Bools:
     """The few stamps that are far from their neighbours in the file, and fill no hole among the others."""
-    stray, timed = np.zeros(len(t), bool), np.flatnonzero(np.isfinite(t))
-    t = t[timed]
+    stray, timed, t = np.zeros(len(t), bool), np.isfinite(t), _finite(t)
     if len(t) < 10 or (rate := typical_rate(t) if t[-1] >= t[0] else typical_rate(np.sort(t))) is None:
         return stray
     far = np.zeros(len(t), bool)
@@ -75,7 +79,7 @@ def stray_stamps(t: Floats) -> Bools:
         others = np.sort(t[~far])
         place = np.searchsorted(others, t[far]).clip(1, len(others) - 1)
         room = np.minimum(t[far] - others[place - 1], others[place] - t[far]) * rate
-        stray[timed[far]] = (room < 0.5) | (room > LONGEST_GAP)
+        stray[np.flatnonzero(timed)[far]] = (room < 0.5) | (room > LONGEST_GAP)
     return stray
 
 
