@@ -56,6 +56,28 @@ def test_every_forecast_is_in_one_group_and_scored_as_by_hand(swarm, records):
     assert result.watch.periods()["just after an event"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("delays", [{}, {"dw_1_1": 0.02}])
+def test_stretches_score_as_whole_recordings_do(swarm, records, monkeypatch, delays):
+    monitor = wam.train(records[:8], steps=1, also_horizons=[3]).with_delays(delays) if delays else swarm
+    some = [r.copy() for r in records[16:]]
+    some[0].values[150:900, some[0].channels.index("dw_2_1")] = np.nan
+
+    def figures():
+        result = wam.evaluate(monitor, some)
+        found = summary.as_json(result) | {"detection": [*result.delays.values(), result.calm_seconds]}
+        return json.loads(
+            json.dumps(found, default=lambda x: x.tolist()), parse_float=lambda x: f"{float(x):.5g}"
+        ), result
+
+    whole, at_once = figures()
+    monkeypatch.setattr("wam.evaluation.stretches._FEWEST_SAMPLES", 400)
+    monkeypatch.setattr("wam.evaluation.stretches._FORECASTS_AT_ONCE", 1)
+    parts, in_parts = figures()
+    assert str(parts) == str(whole) and whole["alarms"]
+    peaks = (np.concatenate(each.watch.calm_peaks)[:, 0].max() for each in (at_once, in_parts))
+    assert next(peaks) == next(peaks)
+
+
 def test_scenarios_that_lost_synchronism_are_counted_and_scored_apart(swarm, tmp_path):
     fault = {"buses": [6], "time": [1, 2], "duration": [0.05, 0.9], "reactance": 0.001}
     events = {"none": None, "line_trip": None, "load_step": None, "fault": fault}

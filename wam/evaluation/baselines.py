@@ -14,7 +14,7 @@ from wam.recordings.recording import Recording
 
 BASELINES = ("last sample", "straight line", "mean", "ARX")
 _DETECTOR_WINDOW = 8  # samples
-_CALM_RECORDS = 40
+_CALM_RECORDS, _CALM_VALUES = 40, 2_000_000
 
 
 def plain_forecasts(mean: Floats, values: Floats, horizons: Sequence[int]) -> Iterator[Floats]:
@@ -33,7 +33,7 @@ def plain_forecasts(mean: Floats, values: Floats, horizons: Sequence[int]) -> It
 def residual_evidence(arx: Arx, values: Floats) -> Floats:
     """A plain detector: the sum over the targets of ARX's squared, standardised, averaged residuals.
 
-    Each target is standardised by its median in the whole recording, which favours this detector.
+    Each target is standardised by its median in all of `values`, which favours this detector.
     """
     one_step = arx.predict(values)[:, 0]
     measured = values[:, : one_step.shape[1]]
@@ -56,10 +56,14 @@ def calm_arx(monitor: Monitor, recordings: Sequence[Recording]) -> Arx | None:
     The monitor's own ARX has learned to follow events, and would miss them. So this one is fitted to the calm
     starts of the very recordings that are scored.
     """
-    some = list(recordings[:: 1 + len(recordings) // _CALM_RECORDS])
-    if not any("kind" in r.labels and len(r.switch_times) for r in some):
+    some, calm, has_events = recordings[:: 1 + len(recordings) // _CALM_RECORDS], [], False
+    for recording in some:
+        has_events |= "kind" in recording.labels and len(recording.switch_times) > 0
+        start = recording.part(0, _CALM_VALUES // (len(some) * len(monitor.channels)) + 2000)
+        calm.append(monitor.conform(start.part(0, max(int((switches_before(start) == 0).sum()), 1))).copy())
+        del recording, start  # before the next is read
+    if not has_events:
         return None
-    calm = [monitor.conform(r).part(0, max(int((switches_before(r) == 0).sum()), 1)) for r in some]
     try:
         return fit_arx(calm, monitor.targets, monitor.inputs)
     except InputError:  # too little calm data

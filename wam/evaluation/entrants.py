@@ -20,8 +20,9 @@ from wam.recordings.options import ReadOptions
 from wam.recordings.recording import Recording
 
 Entrant = PathLike | Monitor | Callable[[Floats], ArrayLike]
-Forecaster = Callable[[Recording], Floats]
-"""Gives `[sample, target]`, each row made at its sample, with NaN where there is no forecast."""
+Forecasts = Callable[[slice], Floats]
+"""Gives `[sample, target]` for consecutive spans, each row made at its sample, or NaN for no forecast."""
+Forecaster = Callable[[Recording], Forecasts]
 
 
 def forecaster(name: str, entrant: Entrant, monitor: Monitor, first: Recording, count: int) -> Forecaster:
@@ -34,7 +35,7 @@ def forecaster(name: str, entrant: Entrant, monitor: Monitor, first: Recording, 
             return _of_monitor(name, load_monitor(path), monitor)
         if count > 1 and not path.is_dir():
             raise InputError(f"{path} is one table, but {count} recordings need a folder with one for each")
-        return partial(_read, path, monitor)
+        return lambda recording: _read(path, monitor, recording).__getitem__
     if isinstance(entrant, Monitor):
         return _of_monitor(name, entrant, monitor)
     if not callable(entrant):
@@ -43,14 +44,21 @@ def forecaster(name: str, entrant: Entrant, monitor: Monitor, first: Recording, 
         )
     call = partial(_call, name, entrant, monitor)
     _require_causal(name, call, monitor.targets_first(first))
-    return call
+    return lambda recording: call(recording).__getitem__
 
 
 def _of_monitor(name: str, other: Monitor, monitor: Monitor) -> Forecaster:
     if other.horizon != monitor.horizon:
         raise InputError(f"{name} forecasts {other.horizon} samples ahead, and the monitor {monitor.horizon}")
     columns = locate(other.targets, monitor.targets, f"the targets of {name}")
-    return lambda recording: other.predict(recording).value[:, columns]
+
+    def start(recording: Recording) -> Forecasts:
+        feed = other.stream().feed
+        return lambda span: feed(other.conform(recording.part(span.start, span.stop)).values).value[
+            :, columns
+        ]
+
+    return start
 
 
 def _call(name: str, model: Callable[[Floats], ArrayLike], monitor: Monitor, recording: Recording) -> Floats:
@@ -60,7 +68,7 @@ def _call(name: str, model: Callable[[Floats], ArrayLike], monitor: Monitor, rec
     return forecasts
 
 
-def _require_causal(name: str, call: Forecaster, recording: Recording) -> None:
+def _require_causal(name: str, call: Callable[[Recording], Floats], recording: Recording) -> None:
     """A model that looks ahead changes its forecasts when the later samples are taken away."""
     whole = call(recording)
     half = call(recording.part(0, (len(recording) + 1) // 2))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powersim.support.arrays import Bools, Floats
+from wam.evaluation.stretches import Stretch
 from wam.learning.series import ahead
 from wam.monitor.model import Monitor
 from wam.monitor.prediction import Alarm, alarms_in
@@ -33,6 +34,7 @@ class WatchScores:
 
     The events, false alarms and calm seconds come from simulated recordings only, where the events are known.
     `calm_peaks` has each detector's highest evidence in each calm second, as `[second, detector]`.
+    With `goes_on`, the event is that of the stretch before.
     """
 
     interval: Floats = field(default_factory=lambda: np.zeros((len(PERIODS), 3)))
@@ -41,6 +43,7 @@ class WatchScores:
     false_alarms: int = 0
     calm_seconds: float = 0.0
     calm_peaks: list[Floats] = field(default_factory=list)
+    goes_on: bool = False
 
     def add(self, other: "WatchScores") -> None:
         self.interval += other.interval
@@ -49,6 +52,9 @@ class WatchScores:
         self.calm_seconds += other.calm_seconds
         self.calm_peaks += other.calm_peaks
         for kind, events in other.events.items():
+            if other.goes_on:
+                old, new = self.events[kind].pop(), events[0]
+                events = [Event(min(old.delay, new.delay), np.maximum(old.peaks, new.peaks))]
             self.events[kind] += events
 
     def periods(self) -> dict[str, tuple[int, float, float]]:
@@ -69,7 +75,8 @@ class WatchScores:
 
 
 def _interval(monitor: Monitor, recording: Recording, answers: Forecast, headline: Bools) -> Floats:
-    measured = ahead(recording.values[:, : len(monitor.targets)], [monitor.horizon])[:, 0]
+    measured = ahead(recording.values[:, : len(monitor.targets)], [monitor.horizon])[: len(headline), 0]
+    recording = recording.part(0, len(headline))
     width = answers.high - answers.low
     known = np.isfinite(measured + width) & (monitor.arx.gain[: len(monitor.targets)] > 0)
     inside = (answers.low <= measured) & (measured <= answers.high)
@@ -80,12 +87,12 @@ def _interval(monitor: Monitor, recording: Recording, answers: Forecast, headlin
 
 
 def score_watch(
-    monitor: Monitor, recording: Recording, answers: Forecast, headline: Bools, rival: Floats | None
+    monitor: Monitor, recording: Recording, stretch: Stretch, headline: Bools, rival: Floats | None
 ) -> WatchScores:
-    """One recording's scores. `rival` is the plain detector's evidence, if there is one."""
-    scores = WatchScores(
-        _interval(monitor, recording, answers, headline), alarms_in(monitor, recording, answers)
-    )
+    """A stretch's scores, for a `recording` that starts with it. `rival` is the plain detector's evidence."""
+    answers, following = stretch.answers, switches_before(recording.part(len(headline)))
+    interval, recording = _interval(monitor, recording, answers, headline), recording.part(0, len(headline))
+    scores = WatchScores(interval, alarms_in(monitor, recording, answers, stretch.was_raised))
     if "kind" not in recording.labels:
         return scores
     before, event = switches_before(recording) == 0, recording.switch_times.min(initial=np.inf)
@@ -94,11 +101,15 @@ def score_watch(
     evidence = np.nan_to_num(
         np.column_stack([answers.evidence, answers.evidence if rival is None else rival])
     )
-    evidence[: headline.any(axis=1).argmax()] = 0.0  # both are warming up
+    if not stretch.own.start:
+        evidence[: headline.any(axis=1).argmax()] = 0.0  # both are warming up
     if before.any() and rival is not None:
         seconds = np.arange(0, before.sum(), max(round(recording.rate), 1))
-        scores.calm_peaks.append(np.maximum.reduceat(evidence[before], seconds[: max(len(seconds) - 1, 1)]))
+        if not (following == 0).any():  # the last second, which may be short, joins the one before
+            seconds = seconds[: max(len(seconds) - 1, 1)]
+        scores.calm_peaks.append(np.maximum.reduceat(evidence[before], seconds))
     if not before.all():
+        scores.goes_on = bool(switches_before(stretch.arrived)[: stretch.own.start].any())
         delay = float(recording.t[answers.alarm & ~before].min(initial=np.inf) - event)
         in_time = ~before & (recording.t <= event + ALARM_DEADLINE + 1e-9)
         kind = str(recording.labels["kind"]) if recording.status == STABLE else recording.status

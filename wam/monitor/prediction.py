@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -32,13 +32,26 @@ class Alarm:
     nearest: str
 
 
-def alarms_in(monitor: Monitor, recording: Recording, forecast: Forecast) -> list[Alarm]:
-    onsets = np.flatnonzero(np.diff(forecast.alarm.astype(int), prepend=0) > 0)
+def alarms_in(
+    monitor: Monitor, recording: Recording, forecast: Forecast, was_raised: bool = False
+) -> list[Alarm]:
+    onsets = np.flatnonzero(np.diff(forecast.alarm.astype(int), prepend=int(was_raised)) > 0)
     nearest = forecast.nearest[onsets]
     return [
         Alarm(recording.name, float(t), monitor.targets[k])
         for t, k in zip(recording.t[onsets], nearest, strict=True)
     ]
+
+
+def _answers(monitor: Monitor, recording: Recording, alarms: list[Alarm]) -> Iterator[Floats]:
+    """The table of forecasts, a block at a time. Its alarms are added to `alarms`."""
+    stream, raised = monitor.stream(), False
+    for span in recording.spans(len(monitor.columns)):
+        part = monitor.conform(recording.part(span.start, span.stop))
+        forecast = stream.feed(part.values)
+        alarms += alarms_in(monitor, part, forecast, raised)
+        raised = bool(forecast.alarm[-1])
+        yield forecast.table
 
 
 def table_name(recording: Recording) -> str:
@@ -70,8 +83,7 @@ def predict(
     # Everything that can be refused is, before the first file is written.
     names: set[str] = set()
     for recordings in loaded:
-        monitor.conform(recordings[0])
-        name = table_name(recordings[0])
+        name = table_name(monitor.conform(recordings[0].part(0, 2)))
         if name.casefold() in names:
             raise InputError(f"two inputs would both be written to {folder / name}; rename one")
         names.add(name.casefold())
@@ -79,11 +91,12 @@ def predict(
 
     def answer(recording: Recording) -> list[Alarm]:
         path = folder / table_name(recording) if folder.is_dir() else folder
-        forecast = monitor.predict(recording)
+        alarms: list[Alarm] = []
+        blocks = _answers(monitor, recording, alarms)
         write_predictions(
-            check_output(path, PREDICTIONS), recording, monitor.horizon, monitor.columns, forecast.table
+            check_output(path, PREDICTIONS), recording, monitor.horizon, monitor.columns, blocks
         )
-        return alarms_in(monitor, recording, forecast)
+        return alarms
 
     jobs = (one for recordings in loaded for one in recordings)
     alarms = []

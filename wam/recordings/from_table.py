@@ -82,7 +82,7 @@ def _periods(steps: Ints, row_samples: Ints) -> Floats:
     after_gaps = np.flatnonzero(steps > LONGEST_GAP + 1)
     knots = np.unique([0, *after_gaps - 1, *after_gaps, len(steps) - 1])
     periods = steps.cumsum()[knots] - 1
-    return np.interp(np.arange(row_samples[-1] + 1, dtype=np.float64), row_samples[knots], periods)
+    return np.asarray(np.interp(np.arange(row_samples[-1] + 1.0), row_samples[knots], periods))
 
 
 def _strays(t: Floats, table: Table) -> Bools:

@@ -117,6 +117,11 @@ class Recording:
         truth = None if self.truth is None else self.truth[span]
         return replace(self, t=self.t[span], values=self.values[span], truth=truth, rows=None)
 
+    def copy(self) -> "Recording":
+        """A part that no longer keeps the whole in memory."""
+        truth = None if self.truth is None else self.truth.astype(np.float64)
+        return replace(self, t=self.t.copy(), values=self.values.copy(), truth=truth)
+
     def spans(self, width: int = 0) -> list[slice]:
         """The samples in stretches, so that work on `width` values of each takes little memory."""
         return spans(len(self), max(width, len(self.channels)))

@@ -49,7 +49,8 @@ def measure_rate(t: Floats) -> float | None:
     steps = SampleClock(rate).follow(t).steps
     edges = np.r_[0, np.flatnonzero(steps[1:] > 5) + 1, len(t)]
     longest = np.diff(edges).argmax()
-    t, steps = (x[edges[longest] : edges[longest + 1]] for x in (t, steps))
+    stretch = slice(edges[longest], edges[longest + 1])
+    t, steps = t[stretch], steps[stretch]
     times, counted = t[steps > 0] - t[0], steps[steps > 0].cumsum(dtype=np.float64)
     if len(counted) < 3:
         return _rounded(rate, 1e-6)
