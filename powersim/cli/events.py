@@ -11,6 +11,7 @@ from powersim.engine.events import (
     FeedLoss,
     GeneratorTrip,
     LineClose,
+    LineFault,
     LineTrip,
     LoadStep,
     ReferenceStep,
@@ -20,6 +21,7 @@ from powersim.engine.events import (
 # For each option: its event, its form, and how each field is read.
 _EVENTS: dict[str, tuple[type[Event], str, tuple[type, ...]]] = {
     "--fault": (Fault, "BUS,START,END[,X[,R]]", (int, float, float, float, float)),
+    "--line-fault": (LineFault, "FROM,TO,CIRCUIT,START,END[,SHARE[,X[,R]]]", (int, int, str, *[float] * 5)),
     "--trip-line": (LineTrip, "FROM,TO,CIRCUIT,TIME", (int, int, str, float)),
     "--trip-gen": (GeneratorTrip, "BUS,ID,TIME", (int, str, float)),
     "--load-step": (LoadStep, "BUS,MW,MVAR,TIME", (int, float, float, float)),
@@ -35,6 +37,9 @@ def _event_option(name: str, description: str) -> Any:
 
 
 FaultOption = Annotated[list[str] | None, _event_option("--fault", "A three-phase fault through R + jX p.u.")]
+LineFaultOption = Annotated[
+    list[str] | None, _event_option("--line-fault", "A fault at SHARE of a line's length, 0.5 by default.")
+]
 TripLineOption = Annotated[list[str] | None, _event_option("--trip-line", "Open a line or transformer.")]
 TripGenOption = Annotated[list[str] | None, _event_option("--trip-gen", "Trip a generator.")]
 LoadStepOption = Annotated[list[str] | None, _event_option("--load-step", "Add load.")]

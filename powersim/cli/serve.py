@@ -53,6 +53,7 @@ def serve(
         list[str] | None, typer.Option(metavar=_FORCING, help="A sine on a shaft, p.u. May repeat.")
     ] = None,
     fault: given.FaultOption = None,
+    line_fault: given.LineFaultOption = None,
     trip_line: given.TripLineOption = None,
     trip_gen: given.TripGenOption = None,
     load_step: given.LoadStepOption = None,
@@ -75,7 +76,7 @@ def serve(
 ) -> None:
     """Run a grid in real time, as an IEEE C37.118.2 stream."""
     events = given.events_from(
-        fault, trip_line, trip_gen, load_step, vref_step, close_line, source_step, lose_feed
+        fault, line_fault, trip_line, trip_gen, load_step, vref_step, close_line, source_step, lose_feed
     )
     kinds = (int, str, float, float, float, float)
     forcings = [powersim.Forcing(*fields("--forced", text, _FORCING, kinds, 2)) for text in forced or ()]

@@ -50,6 +50,7 @@ def simulate(
         Path | None, typer.Option(metavar="FILE", help="A table of t and dvref_* columns.")
     ] = None,
     fault: given.FaultOption = None,
+    line_fault: given.LineFaultOption = None,
     trip_line: given.TripLineOption = None,
     trip_gen: given.TripGenOption = None,
     load_step: given.LoadStepOption = None,
@@ -82,7 +83,7 @@ def simulate(
     from powersim.datasets.export import check_run_output, print_csv
 
     events = given.events_from(
-        fault, trip_line, trip_gen, load_step, vref_step, close_line, source_step, lose_feed
+        fault, line_fault, trip_line, trip_gen, load_step, vref_step, close_line, source_step, lose_feed
     )
     if output:
         check_run_output(output, *(path for path in (case, dyr, vref) if path))

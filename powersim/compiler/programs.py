@@ -1,7 +1,7 @@
 """Compile a recorded list of operations into a loop over a table of devices, and call it by its address.
 
-A program reads and writes places. A place is one of three areas of rows, a column of the table that holds
-each device's offset in that area, and a row from there.
+A program reads and writes places. A place is one of four areas, a column of the table that holds each
+device's offset in that area, and a row from there. The last area's rows are single numbers, for all lanes.
 """
 
 from functools import cache
@@ -12,28 +12,38 @@ from numba import types
 from numba.core import cgutils
 
 from powersim.compiler.kernels import compiled_address
-from powersim.compiler.lanes import emit, primitive, row_pointer
+from powersim.compiler.lanes import cpu_has, emit, primitive
 
 # An operation, then the numbers of earlier instructions, a place, or a literal's hexadecimal text.
 Instruction = tuple[str | int, ...]
 Program = tuple[Instruction, ...]
 
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
-# The three areas, the table, and its numbers of devices and of columns.
-_FUNCTION = ir.FunctionType(ir.VoidType(), [*[_DOUBLE.as_pointer()] * 3, _INT.as_pointer(), _INT, _INT])
+# The four areas, the table, and its numbers of devices and of columns.
+_FUNCTION = ir.FunctionType(ir.VoidType(), [*[_DOUBLE.as_pointer()] * 4, _INT.as_pointer(), _INT, _INT])
+_CONSTANTS = 3
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
+# A program takes this many lanes at a time, since wider values would not stay in the CPU's registers.
+REGISTER_LANES = 8 if cpu_has("avx512f") else 4
 
 
 @primitive
-def call_program(_: Any, address: Any, areas: Any, tables: Any, first: Any, count: Any, columns: Any) -> Any:
-    """Run the program at `address` for the `count` devices whose table starts at `tables[first]`."""
+def call_program(_: Any, call: Any, areas: Any, constants: Any, tables: Any) -> Any:
+    """Run the program at `call.address` for the `call.count` devices from `tables[call.first]` on."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        table = builder.gep(context.make_array(tables)(context, builder, args[2]).data, [args[3]])
-        function = builder.inttoptr(args[0], _FUNCTION.as_pointer())
-        builder.call(function, [*cgutils.unpack_tuple(builder, args[1]), table, *args[4:]])
+        address, first, *shape = (
+            context.get_getattr(call, name)(context, builder, call, args[0], name) for name in call.fields
+        )
+        numbers, table = (
+            context.make_array(signature.args[k])(context, builder, args[k]).data for k in (2, 3)
+        )
+        function = builder.inttoptr(address, _FUNCTION.as_pointer())
+        builder.call(
+            function, [*cgutils.unpack_tuple(builder, args[1]), numbers, builder.gep(table, [first]), *shape]
+        )
 
-    return types.none(address, areas, tables, first, count, columns), build
+    return types.none(call, areas, constants, tables), build
 
 
 def _operate(builder: Any, operation: str, *args: Any) -> Any:
@@ -51,21 +61,29 @@ def _operate(builder: Any, operation: str, *args: Any) -> Any:
     return emit(builder, operation, *args)
 
 
-def _emit_device(builder: Any, program: Program, areas: Any, offsets: Any, width: int) -> None:
+def _emit_device(builder: Any, program: Program, areas: Any, offsets: Any, width: int, vector: Any) -> None:
     values: list[Any] = []
     starts: dict[tuple[int, int], Any] = {}
 
     def pointer(area: int, column: int, row: int) -> Any:
+        stride = 1 if area == _CONSTANTS else width
         if (area, column) not in starts:
-            offset = builder.mul(builder.load(builder.gep(offsets, [_INT(column)])), _INT(width))
+            offset = builder.mul(builder.load(builder.gep(offsets, [_INT(column)])), _INT(stride))
             starts[area, column] = builder.gep(areas[area], [offset], inbounds=True)
-        return row_pointer(builder, starts[area, column], _INT(row), width)
+        first = builder.gep(starts[area, column], [_INT(row * stride)], inbounds=True)
+        return first if area == _CONSTANTS else builder.bitcast(first, vector.as_pointer())
 
     for operation, *operands in cast(list[list[Any]], program):
         if operation == "literal":
-            values.append(ir.VectorType(_DOUBLE, width)([float.fromhex(operands[0])] * width))
+            values.append(vector([float.fromhex(operands[0])] * vector.count))
         elif operation == "load":
-            values.append(builder.load(pointer(*operands), align=8))
+            value = builder.load(pointer(*operands), align=8)
+            if value.type != vector:
+                first = builder.insert_element(vector(None), value, _INT(0))
+                value = builder.shuffle_vector(
+                    first, first, ir.VectorType(ir.IntType(32), vector.count)(None)
+                )
+            values.append(value)
         elif operation in ("store", "accumulate"):
             target, value = pointer(*operands[:3]), values[operands[3]]
             if operation == "accumulate":
@@ -81,11 +99,22 @@ def program_address(program: Program, width: int) -> int:
 
     def define(module: Any, name: str) -> None:
         function = ir.Function(module, _FUNCTION, name)
-        *areas, table, count, columns = function.args
+        *rows, constants, table, count, columns = function.args
         builder = ir.IRBuilder(function.append_basic_block())
-        with cgutils.for_range(builder, count) as loop:
+        vector = ir.VectorType(_DOUBLE, min(width, REGISTER_LANES))
+        with (
+            cgutils.for_range(builder, count) as device,
+            cgutils.for_range(builder, _INT(width // vector.count)) as part,
+        ):
+            lane = builder.mul(part.index, _INT(vector.count))
+            areas = *(builder.gep(area, [lane]) for area in rows), constants
             _emit_device(
-                builder, program, areas, builder.gep(table, [builder.mul(loop.index, columns)]), width
+                builder,
+                program,
+                areas,
+                builder.gep(table, [builder.mul(device.index, columns)]),
+                width,
+                vector,
             )
         builder.ret_void()
 

@@ -29,7 +29,7 @@ from powersim.engine.findings import cannot_start, moved_limits
 from powersim.engine.inputs import Inputs
 from powersim.engine.prepared import grid_of, models_of, nominal_limits, nominal_system
 from powersim.engine.schedule import Schedule
-from powersim.engine.simulation import LANES, Simulation, features_for
+from powersim.engine.simulation import LANES, Batch, features_for
 from powersim.engine.step_limits import StepLimits
 from powersim.engine.system import System
 from powersim.models.registry import Model
@@ -40,6 +40,7 @@ from powersim.support.errors import InputError
 
 _BLOCK_BYTES = 40_000_000
 _LARGEST_BLOCK = 256
+_WIDEST_TILE = 16  # on any CPU, so that all workers cut the same blocks
 _LARGEST_TILE_BYTES = 200_000_000
 
 
@@ -48,10 +49,12 @@ def _behaviour(case: Case, models: dict[str, Model]) -> list[object]:
     if all(model.is_built_in for model in models.values()):
         return []
     system = nominal_system(grid_of(case, models), Features())
-    groups = (placed.group for placed in system.placed)
+    families = (placed.family for placed in system.placed)
     # Rounded, since another CPU may differ in the last digits.
-    numbers = np.round(system.start[layout.LANE_ROWS : system.plan.matrix], 7) + 0.0
-    return [[group.programs for group in groups], numbers.tolist()]
+    numbers = (
+        np.append(system.start[layout.LANE_ROWS : system.plan.matrix], system.plan.constants).round(7) + 0.0
+    )
+    return [[family.programs for family in families], numbers.tolist()]
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Factory:
         self._check_parameters()
         self._unvaried: dict[int, System] = {}
 
-        schedule = Schedule(nominal, 1)
+        schedule = Schedule(nominal)
         excite(study, Draws(study.seed, 0, 1), schedule)
         self.changes_each = changes = schedule.changes().size
         pmus = pmus_of(study, grid.case, channels.all_names)
@@ -113,8 +116,8 @@ class Factory:
         each = (
             sample_bytes * len(self.times) * len(channels.all_names) + 16 * nominal.row_count + 80 * changes
         )
-        self.width = LANES if each * LANES < _LARGEST_TILE_BYTES else 1
-        self.block_size = min(max(_BLOCK_BYTES // (each * self.width), 1) * self.width, _LARGEST_BLOCK)
+        self.width, tile = (LANES, _WIDEST_TILE) if each * _WIDEST_TILE < _LARGEST_TILE_BYTES else (1, 1)
+        self.block_size = min(max(_BLOCK_BYTES // (each * tile), 1) * tile, _LARGEST_BLOCK)
 
     def limits_for(self, width: int) -> StepLimits:
         limits, forced = nominal_limits(self.nominal, width), self.study.forced_oscillation
@@ -166,11 +169,8 @@ class Factory:
             conditions, labels = self.draw(draws)
             system, incidents = self._system_of(conditions, prepared), conditions.incidents[:count]
             labels |= self._start_labels(conditions, system)
-            schedule = Schedule(system, count)
+            schedule = Schedule(system, conditions.stories[:count])
             labels |= excite(study, draws, schedule)
-            stories = conditions.stories[:count]
-            for scenario, events in enumerate(stories):
-                schedule.add_events(scenario, events)
         widths = self.disturbances.most_incidents, self.disturbances.most_instants
         labels |= event_labels(grid, incidents, system.outages.machines, labels, *widths)
         if study.events.in_turn:
@@ -179,13 +179,13 @@ class Factory:
         unsolved, unsteady = ~system.point.solved[:count], cannot_start(system)[:count]
         is_skipped = unsolved | unsteady | (solver is None)
         system.start[layout.FAILURE_TIME, np.flatnonzero(is_skipped)] = 0.0
-        truth, reports, endings = self._record(
-            Simulation.of(schedule, self.limits, self.width, solver or "fast")
-        )
+        truth, reports, endings = self._record(Batch(schedule, self.limits, self.width, solver or "fast"))
         labels |= endings
         labels["status"][unsteady], labels["status"][unsolved] = "initialisation_failed", "power_flow_failed"
         if study.cct:
-            started = [[] if skipped else events for events, skipped in zip(stories, is_skipped, strict=True)]
+            started = [
+                [] if skipped else events for events, skipped in zip(schedule.events, is_skipped, strict=True)
+            ]
             labels["cct"] = critical_clearing_times(system, self.limits, self.width, started, study.duration)
         measured = None
         if study.measurement:
@@ -215,7 +215,7 @@ class Factory:
             labels |= {f"{name}_out": is_out.T.astype(np.uint8) for name, is_out in outages._asdict().items()}
         return labels
 
-    def _record(self, simulation: Simulation) -> tuple[Signals, Signals, Labels]:
+    def _record(self, simulation: Batch) -> tuple[Signals, Signals, Labels]:
         """The truth, what any PMUs report, and how each run ended."""
         if pmus := pmus_of(self.study, self.grid.case, simulation.channels):
             truth, reports, labels = record_with_pmus(self.study, simulation, pmus, len(self.times))

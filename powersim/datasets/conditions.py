@@ -11,7 +11,7 @@ from powersim.engine.equipment import Features
 from powersim.engine.events import Event
 from powersim.engine.grid import Grid
 from powersim.engine.schedule import Schedule
-from powersim.engine.simulation import LANES, Simulation
+from powersim.engine.simulation import LANES, Batch
 from powersim.engine.step_limits import StepLimits
 from powersim.engine.system import System
 from powersim.models.element import Outages
@@ -44,11 +44,8 @@ class Conditions:
         with np.errstate(all="ignore"):  # a failed draw carries NaN
             return System(grid, self.point, features, self.factors, self.outages)
 
-    def simulation(self, grid: Grid, features: Features, limits: StepLimits) -> Simulation:
-        schedule = Schedule(self.system(grid, features), len(self))
-        for scenario, events in enumerate(self.stories):
-            schedule.add_events(scenario, events)
-        return Simulation.of(schedule, limits, LANES)
+    def simulation(self, grid: Grid, features: Features, limits: StepLimits) -> Batch:
+        return Batch(Schedule(self.system(grid, features), self.stories), limits, LANES)
 
     @property
     def stories(self) -> list[list[Event]]:

@@ -11,7 +11,7 @@ from powersim.datasets.labels import Labels, outcome_labels
 from powersim.datasets.places import under_key
 from powersim.datasets.pmu import ANGLES, MEASURED, Pmus, wrapped
 from powersim.datasets.study import Study
-from powersim.engine.simulation import Simulation
+from powersim.engine.simulation import Batch
 from powersim.support.arrays import Bools, Singles
 
 Signals = dict[str, Singles]
@@ -34,7 +34,7 @@ def pmus_of(study: Study, case: Case, channels: Sequence[str]) -> Pmus | None:
 
 
 def record_with_pmus(
-    study: Study, simulation: Simulation, pmus: Pmus, samples: int
+    study: Study, simulation: Batch, pmus: Pmus, samples: int
 ) -> tuple[Signals, Signals, Labels]:
     """The truth, the reports, and how each run stood at its last sample. The last report looks further."""
     every = round(pmus.sample_rate / study.rate)

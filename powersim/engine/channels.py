@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from powersim.engine import layout
-from powersim.engine.group import Area, Place
+from powersim.engine.family import Area, Place
 from powersim.engine.layout import CHANNEL, STRIP, STRIP_WIDTH, Records, Tape
 from powersim.engine.system import System
 from powersim.support.arrays import Floats, Ints
@@ -51,7 +51,7 @@ def _states_at_samples(system: System) -> Iterator[int]:
     """The states that the network and the outputs are worked out from, and the currents that are iterated."""
     yield from range(system.plan.state_count, system.plan.vector_length)
     for placed in system.placed:
-        programs = (program for stage, program in placed.group.programs.items() if stage != "rates")
+        programs = (program for stage, program in placed.family.programs.items() if stage != "rates")
         for operation, *place in chain.from_iterable(programs):
             if operation == "load" and place[0] == Area.STATES:
                 yield from placed.rows(Place(*map(int, place))).tolist()
@@ -68,11 +68,11 @@ class Channels:
         buses = np.arange(system.grid.network.size)
         is_wanted = np.isin(buses, system.features.buses or buses)
         for placed in system.placed:
-            for element, signal, output, place, _ in placed.group.offers:
+            for element, signal, output, place, _ in placed.family.offers:
                 always = output.when_off is None
                 rows, online = (
                     placed.rows(place, sampled),
-                    placed.rows(placed.group.online(None if always else element)),
+                    placed.rows(placed.family.online(None if always else element)),
                 )
                 if place.area == Area.STATES:
                     self._states += (rows - sampled).tolist()
@@ -105,7 +105,7 @@ class Channels:
             angles = np.flatnonzero(table["last_angle"] == 0)
             table["last_angle"][angles] = system.row_count + self.spare_rows + np.arange(len(angles))
             self.spare_rows += len(angles)
-        if any("outputs" in placed.group.programs for placed in system.placed):
+        if any("outputs" in placed.family.programs for placed in system.placed):
             self._states = sorted({*self._states, *_states_at_samples(system)})
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from powersim.engine.group import STEADY_RATE, Group, is_in_memory
+from powersim.engine.family import STEADY_RATE, Area, Family, is_in_memory
 from powersim.engine.layout import RATES
 from powersim.engine.system import Placed, System
 from powersim.models.signals import OPERATIONS, Signal, Value, carry_slopes, if_above, in_order
@@ -43,28 +43,31 @@ def _unless_pinned(rate: Value) -> Value:
 
 
 def _results(system: System, placed: Placed, pull: float | None) -> list[tuple[Ints, Value]]:
-    group, plan = placed.group, system.plan
+    family, plan = placed.family, system.plan
     results = []
-    for k, (element, state) in enumerate(group.states):
+    for k, (element, state) in enumerate(family.states):
         rate = state.rate if pull is not None or state.limit is None else _unless_pinned(state.free_rate)
         rate = element.inputs["online"] * rate if "online" in element.inputs else rate
         if pull is not None and state.value is not state.stored:
             rate = (state.value - state.stored) * pull + rate
         results.append((plan.vectors + RATES * plan.vector_length + placed.table[:, 0] + k, rate))
-    for place, current, _ in group.currents:
+    for place, current, _ in family.currents:
         results.append(
-            (plan.source + 2 * system.grid.ordering.rank[group.columns[place.column][1]] + place.row, current)
+            (
+                plan.source + 2 * system.grid.ordering.rank[family.columns[place.column][1]] + place.row,
+                current,
+            )
         )
-    for offer in group.offers:
+    for offer in family.offers:
         if offer.is_computed:
             results.append((placed.rows(offer.place), offer.output.signal))
     return results
 
 
-def _variables(group: Group) -> list[Signal]:
-    inputs = (signal for element in group.elements for signal in element.inputs.values())
-    terminals = (part for element in group.elements for _, voltage in element.terminals for part in voltage)
-    return [*(state.stored for _, state in group.states), *terminals, *inputs]
+def _variables(family: Family) -> list[Signal]:
+    inputs = (signal for element in family.elements for signal in element.inputs.values())
+    terminals = (part for element in family.elements for _, voltage in element.terminals for part in voltage)
+    return [*(state.stored for _, state in family.states), *terminals, *inputs]
 
 
 def carry_forward(
@@ -88,12 +91,19 @@ def _entries(
     system: System, placed: Placed, rows: Floats, pull: float | None
 ) -> Iterator[tuple[Ints, Ints, Floats]]:
     def rows_of(value: Signal | Floats) -> Ints:
-        return placed.rows(placed.group.place(value), system.plan.vectors)
+        return placed.rows(placed.family.place(value), system.plan.vectors)
 
     def read(value: Value) -> Any:
-        return rows[rows_of(value)] if is_in_memory(value) else value
+        if not is_in_memory(value):
+            return value
+        place = placed.family.place(value)
+        return (
+            system.plan.constants[placed.rows(place)]
+            if place.area == Area.CONSTANTS
+            else rows[rows_of(value)]
+        )
 
-    results, variables = _results(system, placed, pull), _variables(placed.group)
+    results, variables = _results(system, placed, pull), _variables(placed.family)
     slopes = carry_forward([value for _, value in results], variables, read)
     variable_rows = np.array([rows_of(signal) for signal in variables])
     for result_rows, result in results:

@@ -15,31 +15,33 @@ _DAMPING = 0.4
 @inlined
 def run_programs(calls: Records, work: Rows, plan: Plan, x: Rows, rates: Rows) -> None:
     for k in range(len(calls)):
-        call = calls[k]
-        call_program(call.address, (x, rates, work), plan.tables, call.first, call.count, call.columns)
+        call_program(calls[k], (x, rates, work), plan.constants, plan.tables)
 
 
 @inlined
-def solve_network(work: Rows, plan: Plan, x: Rows, scratch: Rows, tolerance: Lanes) -> None:
+def solve_network(work: Rows, plan: Plan, x: Rows, scratch: Rows, tolerance: Lanes, is_whole: bool) -> None:
     """Find the voltages at the states `x`, by iterating the currents that follow them there.
 
-    A lane stops changing once it has converged, so that it never depends on its neighbours.
+    A lane stops changing once it has converged, so that it never depends on its neighbours. Unless the
+    solve `is_whole`, it gives only the voltages that the rates need.
     """
     voltage, source, last_gap = work + plan.voltage, work + plan.source, work + plan.last_gap
     current, wanted = x + plan.state_count, scratch + plan.state_count
-    rows, buses = 2 * plan.elimination.size, plan.iterated
-    for row in range(rows):
-        source[row] = 0.0
+    fed, buses = plan.substitution.fed, plan.iterated
+    for k in range(len(fed)):
+        source[fed[k]], source[fed[k] + 1] = 0.0, 0.0
     run_programs(plan.sources, work, plan, x, scratch)
     limit = tolerance * tolerance
     for iteration in range(_ITERATIONS):
-        for row in range(rows):
-            voltage[row] = source[row]
+        for row in range(2 * plan.elimination.size):
+            voltage[row] = 0.0
+        for k in range(len(fed)):
+            voltage[fed[k]], voltage[fed[k] + 1] = source[fed[k]], source[fed[k] + 1]
         for k in range(len(buses)):
             voltage[buses[k]] += current[2 * k]
             voltage[buses[k] + 1] += current[2 * k + 1]
             wanted[2 * k], wanted[2 * k + 1] = 0.0, 0.0
-        solve(plan.elimination, work + plan.factors, voltage)
+        solve(plan.substitution, work + plan.factors, voltage, is_whole)
         run_programs(plan.responses, work, plan, x, scratch)
         mismatch = overlap = change = limit * 0.0
         for row in range(2 * len(buses)):

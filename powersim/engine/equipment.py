@@ -67,7 +67,7 @@ def _generators(grid: Grid, setting: Setting, point: OperatingPoints) -> Iterato
             return unit.element, Unit(setting, driven, current, unit.second_shaft).element
         return (unit.element,)
 
-    return _alike(trace, grid.groups)
+    return _alike(trace, grid.families)
 
 
 def _loads(grid: Grid, setting: Setting, point: OperatingPoints, stepped: Sequence[int]) -> Iterator[Traced]:

@@ -20,7 +20,7 @@ from powersim.support.errors import InputError
 class Partition(NamedTuple):
     """Each machine's island, from zero or -1 if it is off; the count of live islands; and the dead buses."""
 
-    islands: Ints
+    islands: tuple[int, ...]
     live_count: int
     dead_buses: frozenset[int]
 
@@ -49,7 +49,7 @@ class Grid:
             for k, unit in enumerate(case.machines)
             if (driven := self._second_shaft(unit.devices.get("governor"))) not in (None, k)
         }
-        self.groups = self._like_units()
+        self.families = self._like_units()
 
     def _second_shaft(self, governor: Device | None) -> int | None:
         """The machine that a cross-compound governor also drives, if that is in service."""
@@ -117,4 +117,6 @@ class Grid:
         live = np.unique(of_machine[running])
         islands = np.full(len(of_machine), -1)
         islands[running] = np.searchsorted(live, of_machine[running])
-        return Partition(islands, len(live), frozenset(np.flatnonzero(~np.isin(of_bus, live)).tolist()))
+        return Partition(
+            tuple(islands.tolist()), len(live), frozenset(np.flatnonzero(~np.isin(of_bus, live)).tolist())
+        )

@@ -13,6 +13,7 @@ class Inputs:
     def __init__(self, system: System) -> None:
         self.system, self.grid = system, system.grid
         self._found: dict[tuple[str, str], Ints] = {}
+        self.sources = frozenset(system.sources.tolist())
 
     def rows(self, name: str, kind: str = "generator") -> Ints:
         """The row of an input, by machine or for any other kind by bus, with -1 where there is none."""
@@ -20,7 +21,7 @@ class Inputs:
             rows = np.full(len(self.grid.machine_bus) if kind == "generator" else self.grid.network.size, -1)
             for placed, element in self.system.each_element(kind):
                 if name in element.inputs:
-                    rows[element.members] = placed.rows(placed.group.place(element.inputs[name]))
+                    rows[element.members] = placed.rows(placed.family.place(element.inputs[name]))
             self._found[name, kind] = rows
         return self._found[name, kind]
 
@@ -48,13 +49,21 @@ class Inputs:
         found: dict[int, list[tuple[int, int, int]]] = {}
         for placed, element in self.system.each_element():
             for branches, at_from, parts in element.branch_ends:
-                rows = np.column_stack([placed.rows(placed.group.place(part)) for part in parts]).tolist()
+                rows = np.column_stack([placed.rows(placed.family.place(part)) for part in parts]).tolist()
                 for branch, is_from, (g, b, mutual_g, mutual_b) in zip(
                     branches.tolist(), at_from, rows, strict=True
                 ):
                     own, mutual = (0, 1) if is_from else (3, 2)
                     found.setdefault(branch, []).extend([(own, g, b), (mutual, mutual_g, mutual_b)])
         return found
+
+    @cached_property
+    def outages(self) -> list[tuple[frozenset[int], frozenset[int]]]:
+        """The branches and the machines that each scenario starts without."""
+        branches, machines = (
+            [frozenset(own.nonzero()[0].tolist()) for own in out.T] for out in self.system.outages
+        )
+        return list(zip(branches, machines, strict=True))
 
     @cached_property
     def norton(self) -> Complexes:

@@ -11,10 +11,13 @@ from functools import cache
 
 from powersim.compiler.kernels import compiled, inlined
 from powersim.compiler.lanes import Lanes, any_above, if_above, larger, smaller
+from powersim.compiler.programs import call_program
 from powersim.compiler.rows import Rows, as_rows
-from powersim.engine import fast_lags
 from powersim.engine.equations import run_programs, solve_network
 from powersim.engine.layout import (
+    END_STEP,
+    ENTER_ERRORS,
+    ENTER_STAGE,
     ERROR,
     FAILURE_TIME,
     IS_ACCEPTED,
@@ -23,8 +26,10 @@ from powersim.engine.layout import (
     MISMATCH,
     NEEDS_FACTORS,
     NEXT_CHANGE,
+    ONE,
     PROPOSED_STEP,
     RATES,
+    SCRATCH,
     SIMULTANEOUS,
     SLIP_TIME,
     STEP,
@@ -39,7 +44,7 @@ from powersim.engine.layout import (
     Plan,
     Records,
     StepControl,
-    Tape,
+    Task,
 )
 from powersim.engine.recorder import record
 from powersim.engine.watch import watch
@@ -61,7 +66,13 @@ _NETWORK_SHARE, _ROUNDING = 0.1, 1e-12  # of the tolerance, and the least that c
 
 
 @inlined
-def _attempt(work: Rows, plan: Plan, lags: Records, allowed: Lanes, network_tolerance: Lanes) -> None:
+def _move_fast_lags(work: Rows, plan: Plan, control: StepControl, program: int) -> None:
+    if program < len(control.lag_calls):
+        call_program(control.lag_calls[program], (work, work, work), plan.constants, control.lag_table)
+
+
+@inlined
+def _attempt(work: Rows, plan: Plan, control: StepControl, allowed: Lanes, network_tolerance: Lanes) -> None:
     """Take every lane's step, leaving the result in the tried vectors."""
     n, length = plan.state_count, plan.vector_length
     y = work + plan.vectors
@@ -74,12 +85,10 @@ def _attempt(work: Rows, plan: Plan, lags: Records, allowed: Lanes, network_tole
     h = work[STEP]
     half, sixth = h * 0.5, h * (1 / 6)
     moves = any_above(h, 0.0)
-    if moves:
-        fast_lags.weigh(work, lags)
     # Past the states come the iterated currents. They are extrapolated only to start their iteration well.
     for stage in range(4 if moves else 1):
         if moves:
-            fast_lags.prepare_stage(work, plan, lags, stage)
+            _move_fast_lags(work, plan, control, stage)
         if stage == 0:
             for i in range(length):
                 x[i] = y[i] + half * k1[i]
@@ -95,17 +104,18 @@ def _attempt(work: Rows, plan: Plan, lags: Records, allowed: Lanes, network_tole
             for i in range(n):
                 total[i], x[i] = k[i], y[i] + sixth * (total[i] + k[i])
         if moves:
-            fast_lags.enter_stage(work, plan, lags)
-        solve_network(work, plan, x, k, network_tolerance)
+            _move_fast_lags(work, plan, control, ENTER_STAGE)
+        solve_network(work, plan, x, k, network_tolerance, stage == 3 or not moves)
         run_programs(plan.rates, work, plan, x, k)
     if moves:
-        fast_lags.enter_errors(work, plan, lags)
+        _move_fast_lags(work, plan, control, ENTER_ERRORS)
     error = switched = h * 0.0
     for i in range(n):
         if not plan.error_weights[i]:  # a timer, whose rate is a condition
             switched = larger(switched, abs(k[i] - k1[i]))
         gap = ((total[i] if moves else x[i]) - k[i]) * plan.error_weights[i]
-        error += gap * gap
+        # A state that begins and ends on a limit is exact, however it chased a moving one in between.
+        error += if_above(1e-300, abs(k[i]) + abs(k1[i]), 0.0, gap * gap)
     late = switched * h * (1 / _SWITCHING_STEP)
     work[ERROR] = larger(error * (sixth * sixth) / (allowed * allowed), (late * late) * (late * late))
     for i in range(n, length):
@@ -115,9 +125,9 @@ def _attempt(work: Rows, plan: Plan, lags: Records, allowed: Lanes, network_tole
 @inlined
 def _commit(work: Rows, plan: Plan) -> None:
     y, span = work + plan.vectors, 2 * plan.vector_length
-    accepted = work[IS_ACCEPTED]
-    for i in range(span):
-        y[i] = if_above(accepted, 0.5, y[span + i], y[i])
+    accepted, one = work[IS_ACCEPTED], work[ONE]
+    for i in range(span):  # the product keeps LLVM from a masked store, which is slow on AMD's CPUs
+        y[i] = if_above(accepted, 0.5, y[span + i], y[i] * one)
 
 
 @inlined
@@ -170,17 +180,9 @@ def _choose_step(work: Rows, j: int, target: float) -> None:
 
 
 @inlined
-def _run_tile(
-    work: Rows,
-    plan: Plan,
-    first: int,
-    count: int,
-    changes: Records,
-    tape: Tape,
-    control: StepControl,
-    steps: int,
-) -> int:
+def _run_tile(work: Rows, task: Task, first: int, count: int, changes: Records, steps: int) -> int:
     """Take up to `steps` steps towards the tape's last time, and return how many of them are left."""
+    plan, tape, control = task.plan, task.tape, task.control
     while steps and any_above(1.0 - work[IS_DONE], 0.0):
         work[STEP], work[TARGET], work[IS_ACCEPTED] = 0.0, work[TIME], 0.0
         for j in range(count if steps != RATES_ONLY else 0):
@@ -193,16 +195,17 @@ def _run_tile(
             work[NEEDS_FACTORS] = 0.0
         allowed = larger(work[SWING], _SMALLEST_SWING) * control.tolerance
         network_tolerance = if_above(work[IS_DONE], 0.5, 1e100, larger(allowed * _NETWORK_SHARE, _ROUNDING))
-        _attempt(work, plan, control.fast_lags, allowed, network_tolerance)
+        _attempt(work, plan, control, allowed, network_tolerance)
         if steps == RATES_ONLY:
             return 0
         for j in range(count):
             if not work[IS_DONE, j] and not _judge(work, j, control.longest_step):
                 work[FAILURE_TIME, j], work[IS_DONE, j], work[IS_ACCEPTED, j] = work[TIME, j], 1.0, 0.0
         work[SWING] = smaller(larger(work[SWING], watch(work, plan) * _SWING_PER_SPEED), _LARGEST_SWING)
-        fast_lags.note_decays(work, plan, control)
-        record(work, plan, first, count, changes, tape, control.fast_lags, network_tolerance)
-        fast_lags.note_trends(work, plan, control.fast_lags)
+        vectors, length = work + plan.vectors, plan.vector_length
+        run_programs(control.decays, work, plan, vectors + TRIED_STATES * length, vectors + SCRATCH * length)
+        _move_fast_lags(work, plan, control, END_STEP)
+        record(work, task, first, count, changes, network_tolerance)
         _commit(work, plan)
         work[IS_DONE] = larger(work[IS_DONE], if_above(math.inf, work[SLIP_TIME], work[STOPS_WHEN_LOST], 0.0))
         steps -= 1
@@ -214,24 +217,15 @@ def integrator(width: int) -> Callable[..., int]:
     """The compiled solver for `width` scenarios side by side. It reaches any case's models by address."""
 
     @compiled("solver")
-    def integrate(
-        tiles: Floats,
-        tile: int,
-        scenarios: int,
-        plan: Plan,
-        changes: Records,
-        tape: Tape,
-        control: StepControl,
-        steps: int,
-    ) -> int:
+    def integrate(tiles: Floats, tile: int, task: Task, changes: Records, steps: int) -> int:
         """Run `tiles[tile:, row, lane]` for up to `steps` steps. Returns the tile to go on from.
 
         `changes[scenario]` are in order of time and end with an infinite one. A single row serves them all.
         """
         while tile < len(tiles):
             first = tile * width
-            work, count = as_rows(tiles[tile], width), min(width, scenarios - first)
-            steps = _run_tile(work, plan, first, count, changes, tape, control, steps)
+            work, count = as_rows(tiles[tile], width), min(width, task.scenarios - first)
+            steps = _run_tile(work, task, first, count, changes, steps)
             if not steps:
                 break
             tile += 1

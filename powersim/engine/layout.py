@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from powersim.network.ordering import Elimination
+from powersim.network.ordering import Elimination, Substitution
 from powersim.support.arrays import Floats, Ints, Singles
 
 SIMULTANEOUS = 1e-9  # seconds
@@ -34,8 +34,10 @@ CHANGE = _record("row", "time removed added")
 CHANNEL = _record("row online last_angle", "when_off")
 # Up to STRIP_WIDTH channels from `first` on, which land from offset + scenario * ... + sample * ....
 STRIP, STRIP_WIDTH = _record("first count offset scenario_stride sample_stride"), 64
-# A state that at first decays at `rate`, 1/s, too fast for the step, and the first of its rows.
-FAST_LAG = _record("state row", "rate")
+# A state that at first decays at `rate`, 1/s, too fast for the step.
+FAST_LAG = _record("state", "rate")
+# The fast lags' programs, after one to prepare each stage: put that value in, give the error, and end a step.
+ENTER_STAGE, ENTER_ERRORS, END_STEP = range(4, 7)
 _NO_CALLS = np.zeros(0, CALL)
 
 
@@ -60,6 +62,8 @@ class Plan(NamedTuple):
     error_weights: Floats
     load_voltages: Ints
     elimination: Elimination
+    substitution: Substitution
+    constants: Floats
     rotors: Records = np.zeros(0, ROTOR)
     tables: Ints = np.zeros(0, np.int64)
     sources: Records = _NO_CALLS
@@ -143,4 +147,15 @@ class StepControl(NamedTuple):
     longest_step: float
     tolerance: float
     fast_lags: Records = np.zeros(0, FAST_LAG)
+    lag_calls: Records = _NO_CALLS
+    lag_table: Ints = np.zeros(0, np.int64)
     decays: Records = _NO_CALLS  # the programs that give the fast lags' present rates of decay
+
+
+class Task(NamedTuple):
+    """All that the solver is given, besides its workspace and the changes."""
+
+    scenarios: int
+    plan: Plan
+    tape: Tape
+    control: StepControl

@@ -36,8 +36,8 @@ def _grid(case: Case, models: tuple[tuple[str, Model], ...]) -> Grid:
 def _traced(grid: Grid, features: Features) -> System:
     system = System(grid, grid.point, features)
     # This spares later systems the search for like units.
-    grid.groups = [
-        p.group.elements[0].members for p in system.placed if p.group.elements[0].kind == "generator"
+    grid.families = [
+        p.family.elements[0].members for p in system.placed if p.family.elements[0].kind == "generator"
     ]
     return system
 

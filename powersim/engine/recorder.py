@@ -14,6 +14,7 @@ from powersim.engine.layout import (
     IS_STALE,
     NEXT_CHANGE,
     NEXT_SAMPLE,
+    ONE,
     RATES,
     SAMPLE_POSITION,
     SAMPLED,
@@ -24,9 +25,9 @@ from powersim.engine.layout import (
     TIME,
     TRIED_RATES,
     TRIED_STATES,
-    Plan,
     Records,
     Tape,
+    Task,
 )
 
 _STIFF = 8.0  # a lag that decays by more than this in a step has rates too noisy for the cubic
@@ -67,20 +68,14 @@ def _stage(work: Rows, channel: Any) -> Lanes:
     if channel.last_angle >= 0:
         last = work[channel.last_angle]
         value += rint((last - value) * (1 / math.tau)) * math.tau
-        work[channel.last_angle] = if_above(work[IS_SAMPLED], 0.5, value, last)
+        work[channel.last_angle] = if_above(work[IS_SAMPLED], 0.5, value, last * work[ONE])  # see _commit
     return value
-
-
-@inlined
-def _copy(staged: Rows, lane: int, values: Any) -> None:
-    for k in range(len(values)):
-        values[k] = staged[k, lane]
 
 
 @inlined
 def _write(work: Rows, first: int, count: int, tape: Tape) -> None:
     """A strip at a time, so that each lane finds its numbers in the fastest cache."""
-    staged = work + tape.staging
+    staged, singles, doubles = work + tape.staging, tape.singles, tape.doubles
     for s in range(len(tape.strips)):
         strip = tape.strips[s]
         for k in range(strip.count):
@@ -89,23 +84,17 @@ def _write(work: Rows, first: int, count: int, tape: Tape) -> None:
             if work[IS_SAMPLED, j]:
                 sample = int(work[NEXT_SAMPLE, j])
                 at = strip.offset + (first + j) * strip.scenario_stride + sample * strip.sample_stride
-                if len(tape.singles):
-                    _copy(staged, j, tape.singles[at : at + strip.count])
+                if len(singles):
+                    for k in range(strip.count):
+                        singles[at + k] = staged[k, j]
                 else:
-                    _copy(staged, j, tape.doubles[at : at + strip.count])
+                    for k in range(strip.count):
+                        doubles[at + k] = staged[k, j]
 
 
 @inlined
-def record(
-    work: Rows,
-    plan: Plan,
-    first: int,
-    count: int,
-    changes: Records,
-    tape: Tape,
-    lags: Records,
-    tolerance: Lanes,
-) -> None:
+def record(work: Rows, task: Task, first: int, count: int, changes: Records, tolerance: Lanes) -> None:
+    plan, tape, lags, has_outputs = task.plan, task.tape, task.control.fast_lags, len(task.plan.outputs) > 0
     vectors, length, h = work + plan.vectors, plan.vector_length, work[STEP]
     while _find_due(work, first, count, changes, tape):
         back = work[SAMPLE_POSITION]
@@ -114,9 +103,11 @@ def record(
         for k in range(len(lags)):
             curving = smaller(_STIFF / (h * lags[k].rate + 1e-9), 1.0)
             _interpolate(vectors + lags[k].state, length, back, curving * curving, h)
-        if len(plan.outputs):
+        if has_outputs:
             x, scratch = vectors + SAMPLED * length, vectors + SCRATCH * length
-            solve_network(work, plan, x, scratch, if_above(work[IS_SAMPLED], 0.5, tolerance, 1e100))
+            solve_network(
+                work, plan, x, scratch, if_above(work[IS_SAMPLED], 0.5, tolerance, 1e100), has_outputs
+            )
             run_programs(plan.outputs, work, plan, x, scratch)
         _write(work, first, count, tape)
         work[NEXT_SAMPLE] += work[IS_SAMPLED]

@@ -1,7 +1,6 @@
 """Turn events and held inputs into timed changes of the solver's rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -21,6 +20,7 @@ from powersim.engine.events import (
     ReferenceStep,
     SourceStep,
 )
+from powersim.engine.grid import Partition
 from powersim.engine.inputs import Inputs
 from powersim.engine.layout import CHANGE, FAULTS, ISLANDS, SIMULTANEOUS, Records
 from powersim.engine.system import System
@@ -34,13 +34,14 @@ _inputs_of = lru_cache(maxsize=8)(Inputs)  # a case's own system serves many run
 
 
 class Schedule:
-    """The changes of `count` scenarios, which start from those of `system`, or all from its only one."""
+    """The changes of scenarios with these `events`. They start from `system`'s, or from its only one."""
 
-    def __init__(self, system: System, count: int) -> None:
-        self.system, self.grid, self.count = system, system.grid, count
+    def __init__(self, system: System, events: Sequence[Sequence[Event]] = (), count: int = 1) -> None:
+        """With no events, there are `count` scenarios."""
+        self.system, self.grid, self.events, self.count = system, system.grid, events, len(events) or count
         self.inputs = Inputs(system) if system.count > 1 else _inputs_of(system)
         self._tables: list[Records] = []
-        self.stories: dict[int, Story] = {}
+        self.stories = {scenario: self.story(scenario, own) for scenario, own in enumerate(events) if own}
 
     def hold(self, rows: Ints, times: Floats, values: Floats, accumulates: bool = False) -> None:
         """Add `values[scenario, time, row]` to `rows`, each until the next time unless it `accumulates`.
@@ -60,11 +61,6 @@ class Schedule:
         """Add `admittance[scenario, time, bus]` to loads, for good."""
         for rows, part in load_rows(self.inputs, buses):
             self.hold(rows, times, admittance.imag if part else admittance.real, accumulates=True)
-
-    def add_events(self, scenario: int, events: Iterable[Event]) -> None:
-        """All of one scenario's events at once."""
-        if events := list(events):
-            self.stories[scenario] = self.story(scenario, events)
 
     def story(self, scenario: int, events: Sequence[Event]) -> "Story":
         return Story(self.inputs, min(scenario, self.system.count - 1), list(events))
@@ -128,9 +124,7 @@ class Story:
         self.inputs, self.system, self.grid, self.scenario = inputs, inputs.system, inputs.grid, scenario
         self.changes: list[tuple[int, float, float, float]] = []
         self.topologies: list[tuple[float, int, int]] = []
-        branches, machines = (out[:, scenario].nonzero()[0].tolist() for out in self.system.outages)
-        self._opened: frozenset[int] = frozenset(branches)
-        self._tripped: set[int] = set(machines)
+        self._opened, self._tripped = inputs.outages[scenario]
         self._line_faults: dict[int, LineFault] = {}
         self._time = 0.0
         # A fault on a line ends in its turn among the switchings, and before others of that instant.
@@ -142,8 +136,8 @@ class Story:
         self.changes.append((row, self._time, 0.0, value))
 
     def _add_to_matrix(self, entry: int, admittance: complex) -> None:
-        self._add(self.system.matrix_rows[entry], admittance.real)
-        self._add(self.system.matrix_rows[entry] + 1, admittance.imag)
+        row = int(self.system.matrix_rows[entry])
+        self.changes += (row, self._time, 0.0, admittance.real), (row + 1, self._time, 0.0, admittance.imag)
 
     def _tell(self, time: float, event: Event) -> None:
         inputs, grid, network = self.inputs, self.grid, self.grid.network
@@ -178,21 +172,18 @@ class Story:
             case _:
                 self._switch(event)
 
-    @contextmanager
-    def _restamping(self, branches: Iterable[int]) -> Iterator[None]:
-        """Tell the matrix and the meters how the block has changed these branches."""
-        before = {branch: self._stamps(branch) for branch in sorted(branches)}
-        yield
-        for branch, (old, was_faulted) in before.items():
-            new, is_faulted = self._stamps(branch)
-            change = (new - old).tolist()
-            for entry, stamp in zip(self.grid.network.stamp_entries[branch], change, strict=True):
-                self._add_to_matrix(entry, stamp)
-            for k, real_row, imaginary_row in self.inputs.stamp_rows.get(branch, ()):
-                self.changes.append((real_row, self._time, old[k].real, new[k].real))
-                self.changes.append((imaginary_row, self._time, old[k].imag, new[k].imag))
-            if is_faulted != was_faulted:
-                self._add(FAULTS, is_faulted - was_faulted)
+    def _restamp(self, branch: int, old: Complexes, was_faulted: bool) -> None:
+        """Tell the matrix and the meters how a branch has changed."""
+        new, is_faulted = self._stamps(branch)
+        for entry, stamp in zip(
+            self.grid.network.stamp_entries[branch].tolist(), (new - old).tolist(), strict=True
+        ):
+            self._add_to_matrix(entry, stamp)
+        for k, real_row, imaginary_row in self.inputs.stamp_rows.get(branch, ()):
+            self.changes.append((real_row, self._time, old[k].real, new[k].real))
+            self.changes.append((imaginary_row, self._time, old[k].imag, new[k].imag))
+        if is_faulted != was_faulted:
+            self._add(FAULTS, is_faulted - was_faulted)
 
     def _stamps(self, branch: int) -> tuple[Complexes, bool]:
         """A branch's present stamps, and whether a fault draws current through it."""
@@ -211,40 +202,45 @@ class Story:
             raise InputError(f"{fault}: that is a transformer, so put the fault at one of its buses")
         if begins and branch in self._line_faults:
             raise InputError(f"{fault}: that line has a fault already")
-        with self._restamping([branch]):
-            if begins:
-                self._line_faults[branch] = fault
-            else:
-                del self._line_faults[branch]
+        before = self._stamps(branch)
+        if begins:
+            self._line_faults[branch] = fault
+        else:
+            del self._line_faults[branch]
+        self._restamp(branch, *before)
 
     def _trip(self, machine: int) -> None:
         if machine not in self._tripped:
-            self._tripped.add(machine)
+            self._tripped |= {machine}
             diagonal = self.grid.network.diagonal[self.grid.machine_bus[machine]]
             self._add_to_matrix(diagonal, -self.inputs.norton[machine, self.scenario])
             self._add(self.inputs.rows("online")[machine], -1.0)
 
     def _switch(self, event: LineTrip | LineClose | GeneratorTrip) -> None:
-        system, grid, network = self.system, self.grid, self.grid.network
-        sources = frozenset(system.sources.tolist())
+        grid, network, sources = self.grid, self.grid.network, self.inputs.sources
         before = grid.partition(self._opened, sources - self._tripped)
         if isinstance(event, GeneratorTrip):
             self._trip(grid.machine(event.bus, event.id))
         else:
-            branches = frozenset(network.circuit(event.from_bus, event.to_bus, event.circuit))
+            branches = network.circuit(event.from_bus, event.to_bus, event.circuit)
             if isinstance(event, LineClose) and not branches & self._opened:
                 raise InputError(f"{event}: no earlier event has opened that circuit")
-            with self._restamping(branches):
+            for branch in sorted(branches):
+                stamps = self._stamps(branch)
                 self._opened = (
-                    self._opened | branches if isinstance(event, LineTrip) else self._opened - branches
+                    self._opened | {branch} if isinstance(event, LineTrip) else self._opened - {branch}
                 )
+                self._restamp(branch, *stamps)
+        if (after := grid.partition(self._opened, sources - self._tripped)) != before:
+            self._repartition(before, after)
 
-        after = grid.partition(self._opened, sources - self._tripped)
+    def _repartition(self, before: Partition, after: Partition) -> None:
+        system, grid, network = self.system, self.grid, self.grid.network
         for bus in before.dead_buses ^ after.dead_buses:
             self._add_to_matrix(network.diagonal[bus], _GROUNDING if bus in after.dead_buses else -_GROUNDING)
             for machine in np.flatnonzero(grid.machine_bus == bus).tolist():
                 self._trip(machine)  # an inverter has no grid to follow there
-        shifts = (after.islands - before.islands)[system.sources]
+        shifts = np.subtract(after.islands, before.islands)[system.sources]
         for k in np.flatnonzero(shifts):
             self._add(system.plan.rotors["island"][k], shifts[k])
         self._add(ISLANDS, after.live_count - before.live_count)

@@ -12,7 +12,7 @@ from scipy.sparse import csc_array
 from powersim.engine import layout
 from powersim.engine.layout import SIMULTANEOUS, Records, Tape
 from powersim.engine.linear_model import LinearModel
-from powersim.engine.workspace import RightHandSide
+from powersim.engine.workspace import RightHandSide, Workspace
 from powersim.support.arrays import Floats
 
 _RELATIVE, _ABSOLUTE = 1e-8, 1e-10
@@ -37,10 +37,11 @@ def _options(equations: RightHandSide, method: str, stable_step: float) -> dict[
 
 
 def run_scipy(
-    equations: RightHandSide, method: str, changes: Records, tape: Tape, stable_step: float
+    work: Workspace, scenario: int, method: str, changes: Records, tape: Tape, stable_step: float
 ) -> None:
     """Up to the tape's last time."""
-    rows, own_changes = equations.rows, changes[min(equations.scenario, len(changes) - 1)]
+    equations = RightHandSide(work, scenario, tape)
+    rows, own_changes = equations.rows, changes[scenario]
     rows[layout.LIMIT_GAIN] = _PULL
     options = _options(equations, method, stable_step) | {"rtol": _RELATIVE, "atol": _ABSOLUTE}
 
@@ -48,7 +49,7 @@ def run_scipy(
         free, limited = equations(x)
         return free + (limited - x) * _PULL
 
-    equations.accept(rows[layout.TIME], equations.x.copy(), changes, tape)
+    equations.accept(rows[layout.TIME], equations.x.copy(), changes)
     while not rows[layout.IS_DONE]:
         end = min(own_changes["time"][int(rows[layout.NEXT_CHANGE])], tape.times[-1])
         solver = getattr(scipy.integrate, method)(
@@ -64,5 +65,5 @@ def run_scipy(
             ]
             if len(passed):
                 for time, x in zip(passed, solver.dense_output()(passed).T, strict=True):
-                    equations.accept(time, x, changes, tape)
-            equations.accept(solver.t, solver.y, changes, tape)
+                    equations.accept(time, x, changes)
+            equations.accept(solver.t, solver.y, changes)

@@ -1,21 +1,23 @@
 """Scenarios that start at a power flow and are moved on in time."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Any, Self, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from powersim.cases.case import Case
-from powersim.compiler.kernels import compiled, entry_point
+from powersim.compiler.boxes import Box
+from powersim.compiler.kernels import compiled
+from powersim.compiler.programs import REGISTER_LANES
 from powersim.engine import layout
 from powersim.engine.channels import MAX_DURATION, Channels, signal_names
 from powersim.engine.equipment import Features
-from powersim.engine.events import Event, LoadStep, SourceStep, check_events
+from powersim.engine.events import Event, LoadStep, SourceStep
 from powersim.engine.extremes import Extremes
 from powersim.engine.findings import notices
 from powersim.engine.grid import Grid
@@ -31,23 +33,23 @@ from powersim.engine.layout import (
     Records,
     Tape,
 )
-from powersim.engine.prepared import grid_of, nominal_limits, nominal_system
+from powersim.engine.prepared import grid_of, nominal_system
 from powersim.engine.schedule import Schedule
 from powersim.engine.step_limits import StepLimits
-from powersim.engine.workspace import RightHandSide, Workspace
+from powersim.engine.workspace import Workspace
 from powersim.support.arrays import Bools, Floats, Ints
-from powersim.support.errors import InputError, require_at_most, require_whole
+from powersim.support.errors import InputError, require_at_most
 from powersim.support.workers import in_parts
 
 SOLVERS = ("fast", "DOP853", "RK45", "RK23", "LSODA", "Radau", "BDF")
-LANES = 16
+LANES = 2 * REGISTER_LANES
 MAX_WORKSPACE_BYTES = 16_000_000_000
 _ROWS_BETWEEN_PAUSES = 20_000_000  # a tenth of a second or so, after which Python sees a Ctrl-C
 _VALUES_PER_THREAD = 250_000  # of the workspace, whose step then takes longer than waking a thread
 
 _STATUSES = np.array([*layout.OUTCOMES.values(), "ok"])
 _control_of = lru_cache(maxsize=2)(StepLimits.control)
-channels_of = lru_cache(maxsize=8)(Channels)
+_channels_of = lru_cache(maxsize=8)(Channels)
 
 
 class SimulationError(InputError):
@@ -81,30 +83,12 @@ def features_for(
     )
 
 
-def stories_of(events: Iterable[Event] | Iterable[Iterable[Event]], count: int) -> list[list[Event]]:
-    """One list of events for all scenarios, or one for each."""
-    given = list(events)
-    is_shared = not any(isinstance(item, Iterable) for item in given)
-    stories = [list(own) for own in cast(list[Iterable[Event]], [given] if is_shared else given)]
-    if not is_shared and len(stories) != count:
-        raise InputError(f"`events` has lists for {len(stories)} scenarios, but `count` is {count}")
-    check_events(chain.from_iterable(stories))
-    return stories
-
-
 def schedule_for(
     case: Case, stories: list[list[Event]], signals: Iterable[str], buses: Iterable[int] | None
 ) -> Schedule:
     grid = grid_of(case)
     system = nominal_system(grid, features_for(grid, chain.from_iterable(stories), signals, buses))
-    schedule = Schedule(system, len(stories))
-    for scenario, own in enumerate(stories):
-        schedule.add_events(scenario, own)
-    return schedule
-
-
-def width_for(count: int, solver: str) -> int:
-    return LANES if count > 2 and solver.lower() == "fast" else 1
+    return Schedule(system, stories)
 
 
 @compiled("stepping")
@@ -117,45 +101,19 @@ def _wake(tiles: Floats, is_stale: bool) -> None:
             tile[IS_STALE, j] += is_stale
 
 
-class Simulation:
-    """`count` scenarios of a case, which run side by side from its power flow.
+class Batch:
+    """The scenarios of a schedule, each from its own operating point, which run `width` side by side.
 
-    `events` are the same for all, or are a list for each. `channels` names what `advance` returns: `signals`,
-    at `buses` or everywhere. `time` is in seconds.
+    `channels` names what `advance` returns, and `time` is in seconds.
     """
 
-    def __init__(
-        self,
-        case: Case,
-        events: Iterable[Event] | Iterable[Iterable[Event]] = (),
-        count: int = 1,
-        signals: Sequence[str] = ("dw",),
-        *,
-        buses: Iterable[int] | None = None,
-        solver: str = "fast",
-    ) -> None:
-        require_whole("count", count, 1)
-        schedule, width = (
-            schedule_for(case, stories_of(events, count), signals, buses),
-            width_for(count, solver),
-        )
-        limits = nominal_limits(schedule.system, width)
-        self._start(schedule, channels_of(schedule.system), limits, count, width, solver)
-
-    @classmethod
-    def of(cls, schedule: Schedule, limits: StepLimits, width: int, solver: str = "fast") -> Self:
-        """The scenarios of a schedule, each from its own operating point, `width` side by side."""
-        simulation = cls.__new__(cls)
-        simulation._start(schedule, Channels(schedule.system), limits, schedule.count, width, solver)
-        return simulation
-
-    def _start(
-        self, schedule: Schedule, channels: Channels, limits: StepLimits, count: int, width: int, solver: str
-    ) -> None:
+    def __init__(self, schedule: Schedule, limits: StepLimits, width: int, solver: str = "fast") -> None:
         method = {name.lower(): name for name in SOLVERS}.get(solver.lower())
         if method is None:
             raise InputError(f"unknown solver {solver!r}; choose among {', '.join(SOLVERS)}")
-        system, spare_rows = schedule.system, channels.spare_rows + limits.rows
+        system, count = schedule.system, schedule.count
+        channels = Channels(system) if system.count > 1 else _channels_of(system)
+        spare_rows = channels.spare_rows + limits.rows
         require_at_most(
             "bytes of running scenarios", 8 * count * (system.row_count + spare_rows), MAX_WORKSPACE_BYTES
         )
@@ -175,13 +133,9 @@ class Simulation:
         return self.schedule.changes()
 
     @cached_property
-    def _one_sample(self) -> tuple[Tape, list[Floats], Callable[..., int]]:
-        """A tape, its parts, and the solver without the check of its arguments, which outlasts a step."""
+    def _one_sample(self) -> tuple[Tape, list[Floats], Box]:
         tape, parts = self._channels.tape(np.zeros(1), self.count, np.float64)
-        work = self._work
-        examples = work.tiles, 0, self.count, work.plan, self._changes, tape, self._control, 0
-        integrate = entry_point(work.integrate, *examples) if self.solver == "fast" else work.integrate
-        return tape, [part[:, 0] for part in parts.values()], integrate
+        return tape, [part[:, 0] for part in parts.values()], self._work.task(tape, self._control)
 
     @property
     def inputs(self) -> dict[str, list[str | None]]:
@@ -248,10 +202,10 @@ class Simulation:
         return self._step(seconds)
 
     def _step(self, seconds: float) -> Floats:
-        tape, parts, integrate = self._one_sample
+        tape, parts, task = self._one_sample
         tape.times[0] = self.time + seconds
         tape.doubles.fill(math.nan)
-        self._run(tape, integrate, self._work.tiles.size // _VALUES_PER_THREAD)
+        self._run(tape, task, self._work.tiles.size // _VALUES_PER_THREAD)
         if math.isnan(tape.doubles[0]):
             self.require_running()
         return parts[0].copy() if len(parts) == 1 else np.concatenate(parts, axis=1)
@@ -267,7 +221,7 @@ class Simulation:
 
     def _record(self, times: Floats, dtype: DTypeLike) -> dict[str, NDArray[Any]]:
         tape, parts = self._channels.tape(times, self.count, dtype)
-        self._run(tape, self._work.integrate, 1)
+        self._run(tape, self._work.task(tape, self._control), 1)
         reached = self._work[NEXT_SAMPLE]
         for scenario in np.flatnonzero(reached < len(times)).tolist():
             for part in parts.values():
@@ -292,7 +246,7 @@ class Simulation:
                 '`solver="Radau"` or more constant-impedance load'
             )
 
-    def _run(self, tape: Tape, integrate: Callable[..., int], threads: int) -> None:
+    def _run(self, tape: Tape, task: Box, threads: int) -> None:
         work, tiles = self._work, self._work.tiles
         _wake(tiles, float(tape.times[0]) <= self.time + SIMULTANEOUS)
         if self.solver == "fast":
@@ -300,16 +254,12 @@ class Simulation:
 
             def run(tile: int, stop: int) -> None:
                 while tile < stop:
-                    tile = integrate(
-                        tiles[:stop], tile, self.count, work.plan, changes, tape, self._control, steps
-                    )
+                    tile = work.integrate(tiles[:stop], tile, task, changes, steps)
 
             in_parts(run, len(tiles), threads)
         else:
             from powersim.engine.scipy_solvers import run_scipy
 
             for scenario in range(self.count):
-                run_scipy(
-                    RightHandSide(work, scenario), self.solver, self._changes, tape, self._limits.stable_step
-                )
+                run_scipy(work, scenario, self.solver, self._changes, tape, self._limits.stable_step)
         self.time = float(tape.times[-1])

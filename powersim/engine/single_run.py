@@ -11,8 +11,9 @@ from powersim.engine.channels import sample_times
 from powersim.engine.events import Event, ReferenceStep, check_events
 from powersim.engine.extremes import Extremes
 from powersim.engine.prbs import DEFAULT_HOLD, hold_times, prbs_signs
+from powersim.engine.prepared import nominal_limits
 from powersim.engine.schedule import Schedule
-from powersim.engine.simulation import Outcomes, Simulation
+from powersim.engine.simulation import Batch, Outcomes, schedule_for
 from powersim.support.arrays import Floats, Ints
 from powersim.support.errors import InputError
 from powersim.traces import Traces
@@ -122,11 +123,12 @@ def simulate(
     if signals is None:
         is_driven = prbs or vref is not None or any(isinstance(event, ReferenceStep) for event in events)
         signals = ["dvref", "dw"] if is_driven else ["dw"]
-    simulation = Simulation(case, events, signals=signals, buses=buses, solver=solver)
+    schedule = schedule_for(case, [list(events)], signals, buses)
+    simulation = Batch(schedule, nominal_limits(schedule.system, 1), 1, solver)
     if prbs:
-        _drive_prbs(simulation.schedule, prbs, duration, seed)
+        _drive_prbs(schedule, prbs, duration, seed)
     if vref is not None:
-        _drive_given(simulation.schedule, vref)
+        _drive_given(schedule, vref)
     values = np.concatenate([part[0] for part in simulation.record(times).values()], axis=1)
     simulation.require_running()
     settings = {"duration": duration, "rate": rate, "prbs": prbs, "solver": simulation.solver, "seed": seed}

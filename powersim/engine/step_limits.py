@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from powersim.compiler.programs import program_address
 from powersim.engine import fast_lags
 from powersim.engine.derivatives import partial_derivatives
-from powersim.engine.group import STEADY_RATE
-from powersim.engine.layout import FAST_LAG, StepControl
+from powersim.engine.family import STEADY_RATE
+from powersim.engine.layout import CALL, FAST_LAG, StepControl
 from powersim.engine.system import System
 from powersim.engine.workspace import RightHandSide, Workspace
 from powersim.models.signals import initial
@@ -38,19 +39,21 @@ class StepLimits:
         return fast_lags.ROWS * len(self.decay_rates)
 
     def control(self, system: System, first_row: int, width: int) -> StepControl:
-        lags: list[tuple[int, int, float]] = []
-        programs = []
-        for placed in system.placed if self.decay_rates else ():
-            group, first = placed.group, int(placed.table[0, 0])
-            names = system.state_names[first : first + group.size * len(group.states)]
-            fast = [k for k, name in enumerate(names) if name in self.decay_rates]
-            lags += [
-                (first + k, first_row + fast_lags.ROWS * n, self.decay_rates[names[k]])
-                for n, k in enumerate(fast, len(lags))
-            ]
-            programs.append(group.slopes_program(sorted({k % len(group.states) for k in fast})))
+        if not self.decay_rates:
+            return StepControl(self.longest_step, _TOLERANCE)
+        names = system.state_names
+        fast = np.array([k for k, name in enumerate(names) if name in self.decay_rates])
+        lags = np.array([(k, self.decay_rates[names[k]]) for k in fast], FAST_LAG)
+        table = fast_lags.table_of(system.plan, fast, first_row)
+        calls = np.array(
+            [(program_address(one, width), 0, *table.shape) for one in fast_lags.programs()], CALL
+        )
+        slopes = []
+        for family, offsets in system.placed:
+            is_fast = np.isin(offsets[:, :1] + np.arange(len(family.states)), fast)
+            slopes.append(family.slopes_program(np.flatnonzero(is_fast.any(axis=0))))
         return StepControl(
-            self.longest_step, _TOLERANCE, np.array(lags, FAST_LAG), system.calls(programs, width)
+            self.longest_step, _TOLERANCE, lags, calls, table.ravel(), system.calls(slopes, width)
         )
 
 
@@ -82,9 +85,11 @@ def _lone_decays(jacobian: dict[tuple[int, int], float], least: float) -> dict[i
 def _is_free(system: System) -> Floats:
     """0 for each state that is pressed against a limit, from which a nudge would make its rate jump."""
     rates = [
-        np.hstack([initial(state.free_rate) + element.zero for element, state in placed.group.states]).ravel()
+        np.hstack(
+            [initial(state.free_rate) + element.zero for element, state in placed.family.states]
+        ).ravel()
         for placed in system.placed
-        if placed.group.states
+        if placed.family.states
     ]
     return np.where(np.abs(np.concatenate([np.zeros(0), *rates])) < STEADY_RATE, 1.0, 0.0)
 
@@ -96,7 +101,7 @@ def step_limits(system: System, width: int) -> StepLimits:
     """
     equations = RightHandSide(Workspace(system, 1, width))
     start = equations.x.copy()
-    states = [state for placed in system.placed for _, state in placed.group.states * placed.group.size]
+    states = [state for placed in system.placed for _, state in placed.family.states * placed.family.size]
     is_free = _is_free(system)
     has_mass = ["machine" in system.grid.case.machines[k].devices for k in system.sources]
     is_rotor = np.isin(

@@ -9,8 +9,8 @@ import numpy as np
 from powersim.compiler.programs import Program, program_address
 from powersim.engine import layout
 from powersim.engine.equipment import Features, trace_equipment
+from powersim.engine.family import Area, Family, Place, Stage, Target
 from powersim.engine.grid import Grid
-from powersim.engine.group import Area, Group, Place, Stage
 from powersim.engine.layout import CALL, ROTOR, Plan, Records
 from powersim.models.blocks import LIMIT_GAIN
 from powersim.models.element import Element, Outages, Setting
@@ -24,14 +24,20 @@ _STAGES: tuple[Stage, ...] = ("sources", "responses", "rates", "outputs")
 
 
 class Placed(NamedTuple):
-    """A group, with the offsets `table[member, column]` that its programs read."""
+    """A family, with the offsets `table[member, column]` that its programs read."""
 
-    group: Group
+    family: Family
     table: Ints
 
     def rows(self, place: Place, states: int = 0) -> Ints:
         """Each member's row for `place`, with the vector of states at row `states`."""
-        return self.table[:, place.column] + (place.row + (0 if place.area == Area.WORKSPACE else states))
+        return self.table[:, place.column] + (place.row + (states if place.area < Area.WORKSPACE else 0))
+
+
+def _buses(families: Iterable[Family], *targets: Target) -> Ints:
+    """Those that any of these kinds of column point to."""
+    found = (buses for family in families for target, buses in family.columns if target in targets)
+    return np.unique(np.concatenate([np.zeros(0, np.int64), *found]))
 
 
 class System:
@@ -59,33 +65,33 @@ class System:
         )
         self._plans: dict[int, Plan] = {}
         with np.errstate(all="ignore"):  # what cannot start is reported by name
-            groups = [
-                Group(traced, features.signals) for traced in trace_equipment(grid, setting, point, features)
+            families = [
+                Family(traced, features.signals) for traced in trace_equipment(grid, setting, point, features)
             ]
-            self.elements = [element for group in groups for element in group.elements]
-            responding = [buses for g in groups for target, buses in g.columns if target == "response"]
-            self._iterated = np.unique(np.concatenate([np.zeros(0, np.int64), *responding]))
-            self.plan: Plan = self._allot_rows(groups)
+            self.elements = [element for family in families for element in family.elements]
+            self._iterated = _buses(families, "response")
+            self.plan: Plan = self._allot_rows(families)
             self.row_count = self.plan.last_gap + 2 * len(self._iterated)
             self.matrix_rows = self.plan.matrix + 2 * grid.ordering.entries
             self.voltage_rows = self.plan.voltage + 2 * grid.ordering.rank
-            self.placed = list(self._place(groups))
+            self.placed = list(self._place(families))
             self._fill_start()
             tables = np.concatenate([placed.table.ravel() for placed in self.placed])
             self.plan = self.plan._replace(tables=tables, rotors=self._watch_rotors())
 
-    def _allot_rows(self, groups: list[Group]) -> Plan:
+    def _allot_rows(self, families: list[Family]) -> Plan:
         """The plan, as yet with no tables, rotors or calls."""
         network, ordering, point = self.grid.network, self.grid.ordering, self.grid.point
-        state_count = sum(group.size * len(group.states) for group in groups)
+        state_count = sum(family.size * len(family.states) for family in families)
         length = state_count + 2 * len(self._iterated)
-        own_rows = layout.LANE_ROWS + sum(group.size * len(group.rows) for group in groups)
+        own_rows = layout.LANE_ROWS + sum(family.size * len(family.rows) for family in families)
         entries, buses = 2 * ordering.entry_count, 2 * ordering.size
         ends = np.cumsum([own_rows, entries, layout.VECTORS * length, entries, buses, buses]).tolist()
         matrix, vectors, factors, voltage, source, last_gap = ends
         # A mismatch of current counts as the voltage that it could cause, at a bus fed through about 0.3 p.u.
         power = np.abs(point.load) + sum_by(network.unit_bus, np.abs(point.generation), network.size)
-        weights = [np.tile([state.weight for _, state in group.states], group.size) for group in groups]
+        weights = [np.tile([state.weight for _, state in family.states], family.size) for family in families]
+        acting = (family for family in families if family.programs.keys() & {"responses", "rates"})
         return Plan(
             state_count=state_count,
             vector_length=length,
@@ -100,28 +106,35 @@ class System:
             error_weights=np.concatenate(weights),
             load_voltages=voltage + 2 * ordering.rank[network.load_parts.any(axis=0)],
             elimination=ordering.elimination,
+            substitution=ordering.substitution(
+                _buses(families, "source", "response"), _buses(acting, "voltage")
+            ),
+            constants=np.concatenate([np.transpose(family.constants).ravel() for family in families]),
         )
 
-    def _place(self, groups: list[Group]) -> Iterator[Placed]:
-        plan, state, row = self.plan, 0, layout.LANE_ROWS
-        for group in groups:
-            member, columns = np.arange(group.size), []
-            for target, buses in group.columns:
+    def _place(self, families: list[Family]) -> Iterator[Placed]:
+        plan, state, row, constant = self.plan, 0, layout.LANE_ROWS, 0
+        for family in families:
+            member, columns = np.arange(family.size), []
+            for target, buses in family.columns:
                 match target:
                     case "states":
-                        columns.append(state + len(group.states) * member)
+                        columns.append(state + len(family.states) * member)
                     case "own rows":
-                        columns.append(row + len(group.rows) * member)
+                        columns.append(row + len(family.rows) * member)
                     case "lane rows":
                         columns.append(0 * member)
+                    case "constants":
+                        columns.append(constant + len(family.constants) * member)
                     case "voltage":
                         columns.append(self.voltage_rows[buses])
                     case "source":
                         columns.append(plan.source + 2 * self.grid.ordering.rank[buses])
                     case "response":
                         columns.append(plan.state_count + 2 * np.searchsorted(self._iterated, buses))
-            yield Placed(group, np.column_stack(columns))
-            state, row = state + len(group.states) * group.size, row + len(group.rows) * group.size
+            yield Placed(family, np.column_stack(columns))
+            state, row = state + len(family.states) * family.size, row + len(family.rows) * family.size
+            constant += len(family.constants) * family.size
 
     def _fill_start(self) -> None:
         plan = self.plan
@@ -131,11 +144,11 @@ class System:
         start[[layout.LOWEST_SQUARED_VOLTAGE, *layout.OUTCOMES, layout.LOW_SINCE]] = np.inf
         for placed in self.placed:
             own, states = placed.table[:, 1], plan.vectors + placed.table[:, 0]
-            for k, values in enumerate(placed.group.rows):
+            for k, values in enumerate(placed.family.rows):
                 start[own + k] = values
-            for k, (_, state) in enumerate(placed.group.states):
+            for k, (_, state) in enumerate(placed.family.states):
                 start[states + k] = state.stored.initial
-            for place, current, _ in placed.group.currents:
+            for place, current, _ in placed.family.currents:
                 if place.area == Area.RATES:
                     np.add.at(start, placed.rows(place, plan.vectors), initial(current))
         matrix = self._admittances()
@@ -161,13 +174,13 @@ class System:
         for placed, element in self.each_element():
             if element.rotor:
                 for field, signal in element.rotor._asdict().items():
-                    rows = placed.rows(placed.group.place(signal), tried)
+                    rows = placed.rows(placed.family.place(signal), tried)
                     rotors[field][np.searchsorted(self.sources, element.members)] = rows
         partition = self.grid.partition(frozenset(), frozenset(self.sources.tolist()))
         if partition.dead_buses:
             bus = self.grid.case.buses[min(partition.dead_buses)].number
             raise InputError(f"the island of bus {bus} has no machine or grid-forming inverter to hold it up")
-        self.start[rotors["island"]] = np.where(self.outages.machines, -1, partition.islands[:, None])[
+        self.start[rotors["island"]] = np.where(self.outages.machines.T, -1, partition.islands).T[
             self.sources
         ]
         self.start[layout.ISLANDS] = partition.live_count
@@ -175,7 +188,7 @@ class System:
 
     def each_element(self, kind: str | None = None) -> Iterator[tuple[Placed, Element]]:
         for placed in self.placed:
-            for element in placed.group.elements:
+            for element in placed.family.elements:
                 if kind in (None, element.kind):
                     yield placed, element
 
@@ -191,8 +204,8 @@ class System:
         return [
             f"{state.name}_{element.names[member]}"
             for placed in self.placed
-            for member in range(placed.group.size)
-            for element, state in placed.group.states
+            for member in range(placed.family.size)
+            for element, state in placed.family.states
         ]
 
     def rotor_states(self, field: str) -> Ints:
@@ -201,7 +214,7 @@ class System:
         return np.where(states < 0, -1, states)
 
     def calls(self, programs: Iterable[Program | None], width: int) -> Records:
-        """The calls of one program, or none, for each group, compiled for `width` lanes."""
+        """The calls of one program, or none, for each family, compiled for `width` lanes."""
         firsts = np.cumsum([0, *(placed.table.size for placed in self.placed)])
         chosen = zip(programs, firsts, self.placed, strict=False)
         calls = [
@@ -213,7 +226,7 @@ class System:
         """`plan` with its calls."""
         if width not in self._plans:
             sources, responses, rates, outputs = (
-                self.calls((placed.group.programs.get(stage) for placed in self.placed), width)
+                self.calls((placed.family.programs.get(stage) for placed in self.placed), width)
                 for stage in _STAGES
             )
             self._plans[width] = self.plan._replace(

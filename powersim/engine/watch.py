@@ -28,8 +28,7 @@ from powersim.engine.layout import (
 SLIP_ANGLE = math.pi
 COLLAPSED_SPEED = 0.05  # p.u. off nominal, where units' own protection would have tripped them
 COLLAPSED_VOLTAGE, COLLAPSE_SECONDS = 0.7, 1.0
-RECOVERED_VOLTAGE = 0.9
-_DEAD_VOLTAGE = 1e-6
+_DEAD_SQUARED, _COLLAPSED_SQUARED, _RECOVERED_SQUARED = 1e-6**2, COLLAPSED_VOLTAGE**2, 0.9**2
 
 
 @inlined
@@ -74,14 +73,14 @@ def _watch_voltages(work: Rows, plan: Plan) -> None:
     for k in range(len(plan.load_voltages)):
         voltage = work + plan.load_voltages[k]
         squared = voltage[0] * voltage[0] + voltage[1] * voltage[1]
-        lowest = smaller(lowest, if_above(squared, _DEAD_VOLTAGE**2, squared, math.inf))
+        lowest = smaller(lowest, if_above(squared, _DEAD_SQUARED, squared, math.inf))
     lowest = if_above(faults, 0.5, math.inf, lowest)
-    since = if_above(lowest, COLLAPSED_VOLTAGE**2, math.inf, smaller(work[LOW_SINCE], time))
+    since = if_above(lowest, _COLLAPSED_SQUARED, math.inf, smaller(work[LOW_SINCE], time))
     _keep(work, LOW_SINCE, since)
     _note(work, VOLTAGE_COLLAPSE_TIME, time - since - COLLAPSE_SECONDS, since)
     _keep(work, LOWEST_SQUARED_VOLTAGE, smaller(work[LOWEST_SQUARED_VOLTAGE], lowest))
     _keep(work, FAULTED_UNTIL, if_above(faults, 0.5, time, work[FAULTED_UNTIL]))
-    recovered = if_above(lowest, RECOVERED_VOLTAGE**2, smaller(work[RECOVERED_AT], time), math.inf)
+    recovered = if_above(lowest, _RECOVERED_SQUARED, smaller(work[RECOVERED_AT], time), math.inf)
     _keep(work, RECOVERED_AT, if_above(faults, 0.5, math.inf, recovered))
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from powersim.compiler.boxes import Box
 from powersim.engine import layout
 from powersim.engine.integrator import RATES_ONLY, integrator
-from powersim.engine.layout import CHANGE, CHANNEL, STRIP, Records, StepControl, Tape
+from powersim.engine.layout import CHANGE, CHANNEL, STRIP, Records, StepControl, Tape, Task
 from powersim.engine.system import System
-from powersim.support.arrays import Floats, aligned
+from powersim.support.arrays import Floats, Ints, aligned
 
 NO_CHANGES = np.array([[(0, np.inf, 0, 0)]], CHANGE)
 NO_TAPE = Tape(
@@ -37,39 +38,47 @@ class Workspace:
         self.tiles[:, layout.IS_STALE] = 1.0
         self.tiles[-1, layout.FAILURE_TIME, count % width or width :] = 0.0  # lanes with no scenario
 
+    def task(self, tape: Tape, control: StepControl) -> Box:
+        """For `integrate`. With no channels on the tape, no outputs are worked out."""
+        plan = self.plan if len(tape.channels) else self.plan._replace(outputs=self.plan.outputs[:0])
+        return Box(Task(self.count, plan, tape, control))
+
     def __getitem__(self, row: int) -> Floats:
         """A row's value in each scenario."""
         return self.tiles[:, row].reshape(-1)[: self.count]
 
-    def as_tiles(self, values: Floats) -> Floats:
-        """`values[scenario, row]` as [tile, row, lane]."""
-        padded = np.zeros((len(self.tiles) * self.width, values.shape[1]))
-        padded[: self.count] = values
-        return padded.reshape(len(self.tiles), self.width, -1).swapaxes(1, 2)
+    def restart(self, lanes: Ints, scenarios: Ints, step: float, time: float = 0.0) -> None:
+        """Put those of the system's scenarios at their start, with the clock at `time`."""
+        system, rows = self.system, np.zeros((len(lanes), self.tiles.shape[1]))
+        rows[:, : len(system.start)] = system.start[:, np.minimum(scenarios, system.count - 1)].T
+        rows[:, [layout.TIME, layout.WATCHED_AT, layout.IS_STALE, layout.PROPOSED_STEP]] = (
+            time,
+            time,
+            1.0,
+            step,
+        )
+        self.tiles[lanes // self.width, :, lanes % self.width] = rows
 
 
 class RightHandSide:
     """The scenario in the first lane of a tile. `x` views its accepted states, and `rows` all of its rows."""
 
-    def __init__(self, work: Workspace, scenario: int = 0) -> None:
+    def __init__(self, work: Workspace, scenario: int = 0, tape: Tape = NO_TAPE) -> None:
+        self._task = work.task(tape, _EXACT)
         self.work, self.scenario, plan = work, scenario, work.plan
         self.rows = work.tiles[scenario, :, 0]
         vectors = self.rows[plan.vectors : plan.factors].reshape(layout.VECTORS, -1)[:, : plan.state_count]
         self.x = vectors[layout.STATES]
         self._limited, self._rates = vectors[layout.TRIED_STATES], vectors[layout.TRIED_RATES]
 
-    def _run(self, changes: Records, tape: Tape, steps: int) -> None:
-        work = self.work
-        work.integrate(work.tiles, self.scenario, work.count, work.plan, changes, tape, _EXACT, steps)
-
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """The rates at `x`, and `x` after its limits. The network starts from its last accepted solution."""
         self.x[:] = x
-        self._run(NO_CHANGES, NO_TAPE, RATES_ONLY)
+        self.work.integrate(self.work.tiles, self.scenario, self._task, NO_CHANGES, RATES_ONLY)
         return self._rates.copy(), self._limited.copy()
 
-    def accept(self, time: float, x: Floats, changes: Records, tape: Tape) -> None:
+    def accept(self, time: float, x: Floats, changes: Records) -> None:
         """Move the scenario to `x`, make the changes due at `time`, and record a sample that is due there."""
         self.x[:], self.rows[layout.TIME], self.rows[layout.IS_STALE] = x, time, 1.0
         while self.rows[layout.IS_STALE] and not self.rows[layout.IS_DONE]:
-            self._run(changes, tape, 1)
+            self.work.integrate(self.work.tiles, self.scenario, self._task, changes, 1)

@@ -1,16 +1,17 @@
 """Number the buses so that factorising the admittance matrix fills in little (Tinney's second scheme)."""
 
 import heapq
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from powersim.network.admittance import Network
-from powersim.support.arrays import Ints
+from powersim.support.arrays import Bools, Ints
 
 
 class Elimination(NamedTuple):
-    """The pattern of L U. Entry k is pivot k; pair p has its L at entry size + 2p and its U at the next.
+    """The pattern of L U. Entry k is pivot k; pair p has its L at entry size + p and its U at pair_upper[p].
 
     Pivot k has the pairs from pair_start[k] up to pair_start[k + 1], and pair p joins it to bus pair_bus[p].
     `updates` lists, pivot by pivot, the entry that each product of an L and a U is taken from.
@@ -19,17 +20,30 @@ class Elimination(NamedTuple):
     size: int
     pair_start: Ints
     pair_bus: Ints
+    pair_upper: Ints
     updates: Ints
 
 
+class Substitution(NamedTuple):
+    """The solve for currents at the buses `fed` alone, in rows of memory, two to a complex number.
+
+    Each of `steps` takes from one voltage the product of another and a factor, and names them in that order.
+    The first `essential` steps give all the voltages that devices read.
+    """
+
+    fed: Ints
+    steps: Ints
+    essential: int
+
+
 def _eliminate(network: Network) -> dict[int, set[int]]:
-    """The buses by least degree, each with the neighbours that it has when its turn comes."""
+    """The buses in their order, each with the neighbours that it has when its turn comes."""
     neighbours: list[set[int]] = [set() for _ in range(network.size)]
     for row, column in zip(network.rows.tolist(), network.columns.tolist(), strict=True):
         if row != column:
             neighbours[row].add(column)
     queue = sorted((len(near), bus) for bus, near in enumerate(neighbours))
-    order: dict[int, set[int]] = {}
+    order, height = {}, [0] * network.size
     while queue:
         degree, bus = heapq.heappop(queue)
         if bus in order or degree != len(neighbours[bus]):
@@ -38,8 +52,10 @@ def _eliminate(network: Network) -> dict[int, set[int]]:
         for other in neighbours[bus]:
             neighbours[other] |= neighbours[bus]
             neighbours[other] -= {bus, other}
+            height[other] = max(height[other], height[bus] + 1)
             heapq.heappush(queue, (len(neighbours[other]), other))
-    return order
+    # Buses of one height in the elimination tree do not wait for each other, so the CPU overlaps their steps.
+    return {bus: order[bus] for bus in sorted(order, key=height.__getitem__)}
 
 
 class Ordering:
@@ -49,16 +65,38 @@ class Ordering:
         self.size = size = network.size
         order = _eliminate(network)
         self.rank = np.argsort(list(order))
-        later = [np.sort(self.rank[list(near)]) for near in order.values()]
-        counts = [len(near) for near in later]
-        pair_bus = np.concatenate(later)
-        self._pair_keys = np.repeat(np.arange(size), counts) * size + pair_bus
-        self.entry_count = size + 2 * len(pair_bus)
+        counts = np.array([len(near) for near in order.values()])
+        starts = np.cumsum([0, *counts])
+        self._pivot = np.repeat(np.arange(size), counts)
+        self._keys = np.sort(self._pivot * size + self.rank[list(chain.from_iterable(order.values()))])
+        self._bus = bus = self._keys % size
+        self.entry_count = size + 2 * len(bus)
+        # The factors lie in the order in which a solve reads them.
+        self._backward = np.argsort(-bus, kind="stable")
+        self._upper = size + len(bus) + np.argsort(self._backward)
         self.entries = self._entry(self.rank[network.rows], self.rank[network.columns])
-        rows = np.concatenate([np.repeat(near, len(near)) for near in later])
-        columns = np.concatenate([np.tile(near, len(near)) for near in later])
-        self.elimination = Elimination(size, np.cumsum([0, *counts]), pair_bus, self._entry(rows, columns))
+        siblings = counts[self._pivot]
+        lower = np.repeat(np.arange(len(bus)), siblings)
+        upper = starts[self._pivot[lower]] + np.arange(len(lower)) - (siblings.cumsum() - siblings)[lower]
+        self.elimination = Elimination(size, starts, bus, self._upper, self._entry(bus[lower], bus[upper]))
 
     def _entry(self, row: Ints, column: Ints) -> Ints:
-        pair = np.searchsorted(self._pair_keys, np.minimum(row, column) * self.size + np.maximum(row, column))
-        return np.where(row == column, row, self.size + 2 * pair + (row < column))
+        pair = np.searchsorted(self._keys, np.minimum(row, column) * self.size + np.maximum(row, column))
+        upper = np.append(self._upper, 0)[pair]  # a pivot may come after the last pair
+        return np.where(row == column, row, np.where(row > column, self.size + pair, upper))
+
+    def _paths(self, buses: Ints) -> Bools:
+        """The pairs whose pivots are on the way from one of `buses` to the last pivot."""
+        reached = set(self.rank[buses].tolist())
+        for pivot, bus in zip(self._pivot.tolist(), self._bus.tolist(), strict=True):
+            if pivot in reached:
+                reached.add(bus)
+        return np.isin(self._pivot, list(reached))
+
+    def substitution(self, fed: Ints, read: Ints) -> Substitution:
+        """By the sparse vector method (Tinney, Brandwajn and Chan, 1985)."""
+        forward = np.column_stack([self._bus, self._pivot, self.size + np.arange(len(self._bus))])
+        backward = np.column_stack([self._pivot, self._bus, self._upper])[self._backward]
+        is_essential = self._paths(read)[self._backward]
+        steps = np.concatenate([forward[self._paths(fed)], backward[is_essential], backward[~is_essential]])
+        return Substitution(2 * self.rank[fed], 2 * steps, len(steps) - int((~is_essential).sum()))

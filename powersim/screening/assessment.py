@@ -13,7 +13,7 @@ from powersim.engine.events import Event, Fault, LineTrip
 from powersim.engine.grid import Grid
 from powersim.engine.prepared import grid_of, nominal_limits, nominal_system
 from powersim.engine.schedule import Schedule
-from powersim.engine.simulation import LANES, Simulation
+from powersim.engine.simulation import LANES, Batch
 from powersim.engine.system import System
 from powersim.models.registry import Model
 from powersim.screening.clearing import LONGEST_CLEARING, critical_clearing_times
@@ -50,10 +50,7 @@ class Assessment:
 
     def __call__(self, ends: Sequence[LineEnd]) -> list[Contingency]:
         system, stories = self.system("dw", "vm"), [self._events(end) for end in ends]
-        schedule = Schedule(system, len(ends))
-        for k, events in enumerate(stories):
-            schedule.add_events(k, events)
-        simulation = Simulation.of(schedule, nominal_limits(system, LANES), LANES)
+        simulation = Batch(Schedule(system, stories), nominal_limits(system, LANES), LANES)
         simulation.stop_when_lost()
         watched = min(_WATCHED_SHARE * (self.duration - self.clearing), _LONGEST_WATCH)
         signals = simulation.record(self.duration - np.arange(math.floor(watched * RATE), -1, -1) / RATE)

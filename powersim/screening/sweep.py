@@ -23,7 +23,8 @@ def _batch_size(count: int, rows: int, workers: int) -> int:
     """Large, so that few lanes are idle as the last searches end, but even among the workers."""
     largest = max(_ROWS_IN_A_BATCH // (rows * LANES), 2) * LANES
     batches = workers * math.ceil(count / (workers * largest))
-    return LANES * math.ceil(count / (batches * LANES))
+    size = math.ceil(count / batches)
+    return size if size < LANES else LANES * math.ceil(size / LANES)
 
 
 def screen(

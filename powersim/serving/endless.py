@@ -12,7 +12,7 @@ from powersim.engine.events import Event, check_events
 from powersim.engine.prbs import DEFAULT_HOLD, prbs_signs
 from powersim.engine.prepared import grid_of, nominal_limits, nominal_system
 from powersim.engine.schedule import Schedule
-from powersim.engine.simulation import Simulation, features_for
+from powersim.engine.simulation import Batch, features_for
 from powersim.models.loads import admittance_of
 from powersim.support.arrays import Floats
 from powersim.support.errors import InputError
@@ -68,11 +68,10 @@ class EndlessRun:
         if forcings:
             features = features._replace(driven=features.driven | {"forcing"})
         system = nominal_system(grid, features)
-        schedule = Schedule(system, 1)
-        schedule.add_events(0, switchings)
+        schedule = Schedule(system, [switchings])
         for forcing in forcings:
             _force(schedule, forcing)
-        self.simulation = Simulation.of(schedule, nominal_limits(system, 1), 1)
+        self.simulation = Batch(schedule, nominal_limits(system, 1), 1)
         self._system, self._ambient, self._prbs, self._rng = system, ambient, prbs, rng
         self._loads = np.flatnonzero(grid.network.load_parts.any(axis=0))
         self._references = schedule.inputs.rows("dvref")[schedule.inputs.require_exciters() if prbs else []]
@@ -102,7 +101,7 @@ class EndlessRun:
     def record(self, times: Floats) -> dict[str, Floats]:
         """Move on through `times`, and give each signal at those as [sample, channel]."""
         while self._planned <= times[-1]:
-            schedule = Schedule(self._system, 1)
+            schedule = Schedule(self._system)
             if self._ambient and len(self._loads):
                 self._vary_loads(schedule)
             if self._prbs:

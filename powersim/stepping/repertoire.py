@@ -12,7 +12,7 @@ from powersim.engine.events import Event
 from powersim.engine.findings import cannot_start
 from powersim.engine.layout import Records
 from powersim.engine.schedule import Schedule
-from powersim.engine.simulation import Simulation
+from powersim.engine.simulation import Batch
 from powersim.engine.step_limits import StepLimits
 from powersim.support.arrays import Floats, Ints
 from powersim.support.errors import InputError, require_at_most
@@ -25,13 +25,12 @@ MAX_DRAWN_VALUES = 20_000_000  # scenarios times rows; tracing the models takes 
 
 @dataclass(frozen=True)
 class Repertoire:
-    """Scenario k has `events[k]` and the changes of `schedule`'s k. The `usable` have a steady state.
+    """The scenarios of `schedule`, of which the `usable` have a steady state.
 
     They are traced together, so that any of them fits into any lane.
     """
 
     schedule: Schedule
-    events: list[list[Event]]
     usable: Ints
     limits: StepLimits
     width: int
@@ -49,16 +48,15 @@ class Repertoire:
         rows = factory.nominal.row_count + 2 * factory.changes_each
         require_at_most("values (the study's `count` times its size)", draws.count * rows, MAX_DRAWN_VALUES)
         conditions, _ = factory.draw(draws)
-        schedule = Schedule(conditions.system(factory.grid, factory.features), draws.count)
-        events = [own + also for own in conditions.stories]
         with np.errstate(all="ignore"):  # a failed draw carries NaN
+            schedule = Schedule(
+                conditions.system(factory.grid, factory.features), [own + also for own in conditions.stories]
+            )
             excite(study, draws, schedule)
-            for scenario, own in enumerate(events):
-                schedule.add_events(scenario, own)
         usable = np.flatnonzero(conditions.point.solved & ~cannot_start(schedule.system))
         if not len(usable):
             raise InputError("no scenario of the study has a steady state; narrow its operating_point")
-        return cls(schedule, events, usable, factory.limits_for(width), width)
+        return cls(schedule, usable, factory.limits_for(width), width)
 
     @cached_property
     def changes(self) -> Records:
@@ -67,5 +65,5 @@ class Repertoire:
     @cached_property
     def rest(self) -> Floats:
         """The signals at time 0, as [scenario, channel]."""
-        parts = Simulation.of(self.schedule, self.limits, self.width).record([0.0])
+        parts = Batch(self.schedule, self.limits, self.width).record([0.0])
         return np.concatenate([part[:, 0] for part in parts.values()], axis=1)

@@ -1,22 +1,23 @@
-"""`powersim.Simulation`: the engine's, with studies, measurements, late events, resets and snapshots."""
+"""`powersim.Simulation`: a batch with studies, measurements, late events, resets and snapshots."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from powersim.cases.case import Case
 from powersim.engine import layout
-from powersim.engine import simulation as engine
 from powersim.engine.channels import signal_names
 from powersim.engine.events import Event, LoadStep, SourceStep, check_events
 from powersim.engine.layout import CHANGE, SIMULTANEOUS, Records
 from powersim.engine.prepared import nominal_limits
 from powersim.engine.schedule import Schedule, Story
+from powersim.engine.simulation import LANES, Batch, schedule_for
 from powersim.stepping.repertoire import Repertoire
 from powersim.support.arrays import Floats, Ints
 from powersim.support.errors import InputError, require_whole
@@ -40,7 +41,18 @@ class Snapshot:
     _stories: dict[int, Story]
 
 
-class Simulation(engine.Simulation):
+def _stories_of(events: Iterable[Event] | Iterable[Iterable[Event]], count: int) -> list[list[Event]]:
+    """One list of events for all scenarios, or one for each."""
+    given = list(events)
+    is_shared = not any(isinstance(item, Iterable) for item in given)
+    stories = [list(own) for own in cast(list[Iterable[Event]], [given] if is_shared else given)]
+    if not is_shared and len(stories) != count:
+        raise InputError(f"`events` has lists for {len(stories)} scenarios, but `count` is {count}")
+    check_events(chain.from_iterable(stories))
+    return stories
+
+
+class Simulation(Batch):
     """`count` scenarios that run side by side: of a case from its power flow, or drawn from a study.
 
     events: the same for all, or for a case a list for each.
@@ -68,7 +80,7 @@ class Simulation(engine.Simulation):
     ) -> None:
         require_whole("count", count, 1)
         given, study = (case, study) if isinstance(case, Case) else (None, case)
-        stories, width = engine.stories_of(events, count), engine.width_for(count, solver)
+        stories, width = _stories_of(events, count), LANES if count > 2 and solver.lower() == "fast" else 1
         wanted = signal_names(signals if signals is not None else study.recorded if study else ["dw"])
         self._model, self._rate, simulated = study and study.measurement, DEFAULT_RATE, wanted
         if measurement is not None:
@@ -89,13 +101,11 @@ class Simulation(engine.Simulation):
             self._repertoire = Repertoire.of_study(study.changed(**keys), given, stories[0], width)
         else:
             assert given is not None
-            schedule = engine.schedule_for(given, stories, simulated, buses)
+            schedule = schedule_for(given, stories, simulated, buses)
             limits = nominal_limits(schedule.system, width)
-            self._repertoire = Repertoire(schedule, stories, np.arange(len(stories)), limits, width)
-        system = self._repertoire.schedule.system
-        self._start(
-            Schedule(system, count), engine.channels_of(system), self._repertoire.limits, count, width, solver
-        )
+            self._repertoire = Repertoire(schedule, np.arange(len(stories)), limits, width)
+        schedule = Schedule(self._repertoire.schedule.system, count=count)
+        super().__init__(schedule, self._repertoire.limits, width, solver)
         extras = set(simulated) - set(wanted)
         self._shown = np.flatnonzero([signal_of(name) not in extras for name in self.channels])
         self.channels = tuple(self.channels[k] for k in self._shown)
@@ -186,8 +196,8 @@ class Simulation(engine.Simulation):
         elif self._truth is not None:
             self._truth[lanes] = repertoire.rest[numbers]
         self.numbers[lanes], self._started[lanes] = numbers, self.time
-        self._held.origins[lanes] = origins = np.minimum(numbers, self._work.system.count - 1)
-        self._restart(lanes, origins)
+        self._held.origins[lanes] = np.minimum(numbers, self._work.system.count - 1)
+        self._work.restart(lanes, numbers, self._limits.longest_step, self.time)
         for held in self._held.held.values():
             held[lanes] = 0.0
         changes = repertoire.changes[numbers]
@@ -207,14 +217,6 @@ class Simulation(engine.Simulation):
             self._sensors = Sensors(self._model, self.case, names, self._shown, self._rate, rest, self._seed)
         elif self._sensors:
             self._sensors.restart(lanes, repertoire.rest[numbers])
-
-    def _restart(self, lanes: Ints, origins: Ints) -> None:
-        work = self._work
-        rows = np.zeros((len(lanes), work.tiles.shape[1]))
-        rows[:, : len(work.system.start)] = work.system.start[:, origins].T
-        rows[:, [layout.TIME, layout.WATCHED_AT]] = self.time
-        rows[:, layout.IS_STALE], rows[:, layout.PROPOSED_STEP] = 1.0, self._limits.longest_step
-        work.tiles[lanes // work.width, :, lanes % work.width] = rows
 
     def _set_changes(self, lanes: Ints, changes: Records) -> None:
         """Each row of `changes` ends with an infinite one, and what follows that is never read."""
@@ -248,7 +250,7 @@ class Simulation(engine.Simulation):
             self._added[lane] = [*self._added.get(lane, ()), *events]
 
     def _story_with(self, lane: int, events: list[Event]) -> Story:
-        earlier = [*self._repertoire.events[self.numbers[lane]], *self._added.get(lane, ())]
+        earlier = [*self._repertoire.schedule.events[self.numbers[lane]], *self._added.get(lane, ())]
         return self.schedule.story(int(self.numbers[lane]), earlier + events)
 
     def _require_equipment(self, event: Event) -> None:

@@ -49,7 +49,7 @@ def test_a_power_reference_moves_each_governors_steady_output_by_as_much(governo
         if name.startswith("governor") and name.endswith("_1_1")
     ]
     slopes = model.block(
-        np.append(model.rates[own], engine.channels_of(system).rows), np.append(model.states[own], row)
+        np.append(model.rates[own], engine.Channels(system).rows), np.append(model.states[own], row)
     )
     a = slopes.toarray()
     gain = a[-1, -1] - a[-1, :-1] @ np.linalg.lstsq(a[:-1, :-1], a[:-1, -1])[0]

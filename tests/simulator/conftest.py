@@ -46,6 +46,24 @@ def valley(load):
     return load()
 
 
+@pytest.fixture(scope="session")
+def every_draw():
+    """The keys of a study of the two-area system that draws outages, sequences, forcing and noise levels."""
+    return {
+        "outages": {"lines": {"count": [0, 1]}, "machines": {"count": [0, 1]}},
+        "operating_point": {"load_level": [0.5, 0.6]},
+        "events": {
+            "per_scenario": [1, 3],
+            "in_turn": True,
+            "line_fault": {"buses": [8], "reclose": [0.2, 1], "permanent": 0.5, "time": [0, 1]},
+            "vref_step": {},
+            "sequence": {"time": [0, 1], "fault": {}, "load_step": {"mw": [0, 9], "time": [0, 1]}},
+        },
+        "forced_oscillation": {"input": ["tm", "vref", "load"], "sources": [1, 2]},
+        "measurement": {"noise": {"dw": [1e-5, 1e-4]}},
+    }
+
+
 @pytest.fixture
 def command(capsys, monkeypatch, tmp_path):
     """Run `powersim`, and return its output, or its message if it fails."""

@@ -33,6 +33,7 @@ def test_cases_flow_and_modes(command, tmp_path):
 def test_simulate_equals_the_python_call(command, kundur):
     events = (
         "--fault 8,1,1.1,0.01 --fault 7,4,4.05 --trip-line 7,8,1,2 --trip-gen 2,1,5 --load-step 9,-50,5,3"
+        " --line-fault 8,9,2,6,6.05,0.25,0.1"
     )
     assert command(f"simulate kundur {events} --prbs 0.01 --seed 3 -o run.csv --json")["samples"] == 1001
     expected = powersim.simulate(
@@ -43,6 +44,7 @@ def test_simulate_equals_the_python_call(command, kundur):
             powersim.LineTrip(7, 8, "1", 2),
             powersim.GeneratorTrip(2, "1", 5),
             powersim.LoadStep(9, -50, 5, 3),
+            powersim.LineFault(8, 9, "2", 6, 6.05, 0.25, 0.1),
         ],
         prbs=0.01,
         seed=3,
@@ -53,7 +55,7 @@ def test_simulate_equals_the_python_call(command, kundur):
     command(f"simulate kundur {events} --vref run.csv -o run.h5")
     with powersim.open_dataset("run.h5") as dataset:
         np.testing.assert_allclose(dataset[0].truth.values, expected.values, atol=1e-9)
-        assert list(dataset[0].switch_times) == [1, 1.1, 2, 3, 4, 4.05, 5]
+        assert list(dataset[0].switch_times) == [1, 1.1, 2, 3, 4, 4.05, 5, 6, 6.05]
 
 
 def test_vref_as_a_spreadsheet_saves_it(command, tmp_path):

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import powersim
+from powersim.datasets.writer import ResumableWriter
 
 COUNT = 3000
 GENERATE = ("powersim", "generate", "kundur-mixed", "--count", str(COUNT), "--jobs", "1", "-o")
@@ -59,6 +60,13 @@ def expected(tmp_path_factory):
     path.unlink()
 
 
+@pytest.fixture(scope="module")
+def varied(tmp_path_factory, every_draw):
+    """A study of four blocks, and its dataset as one thread makes it."""
+    study = powersim.Study(case="kundur", count=800, duration=2.1, rate=10, **every_draw)
+    return study, powersim.generate(study, tmp_path_factory.mktemp("varied") / "data.h5", jobs=1).path
+
+
 @pytest.fixture
 def path(tmp_path):
     yield tmp_path / "data.h5"
@@ -84,7 +92,24 @@ def test_interrupted_run_resumes_and_spares_the_earlier_file(expected, path, sto
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_dask_with_a_worker_killed_midway(expected, path, tmp_path_factory):
+def test_every_draw_is_the_same_on_other_threads_and_after_an_interruption(varied, path, monkeypatch):
+    study, alone = varied
+    append = ResumableWriter.append
+
+    def interrupted(writer, block):
+        append(writer, block)
+        writer._store_all()
+        if writer.written > 300:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ResumableWriter, "append", interrupted)
+        powersim.generate(study, path, jobs=3)
+    assert powersim.generate(study, path, jobs=2).resumed == 512
+    assert_same(alone, path)
+
+
+def test_dask_with_a_worker_killed_midway(expected, varied, path, tmp_path_factory):
     from distributed import Client
 
     with socket.socket() as probe:
@@ -106,6 +131,7 @@ def test_dask_with_a_worker_killed_midway(expected, path, tmp_path_factory):
         assert repr(powersim.screen(case, cct=True, scheduler=address)) == repr(
             powersim.screen(case, cct=True)
         )
+        assert_same(varied[1], powersim.generate(varied[0], path, scheduler=address).path)
         partial = path.with_suffix(".h5.partial")
 
         def kill_once_under_way():

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 import powersim
 from powersim.cases.case import Branch, Bus, Case, Device, Generator, Load
-from powersim.engine import step_limits
+from powersim.engine import layout, step_limits
 from powersim.engine.prbs import prbs_signs
 from powersim.network.admittance import Network
 from powersim.network.newton import NewtonSolver
@@ -122,6 +122,20 @@ def test_fast_solver_is_of_fourth_order(monkeypatch):
             np.abs(powersim.simulate(replace(case), events, duration=1, rate=25).traces.values - exact).max()
         )
     assert errors[0] / errors[1] == pytest.approx(16, rel=0.15)
+
+
+def test_a_state_on_a_moving_limit_does_not_shorten_the_step():
+    exciter = Device("ESDC2A", (0, 200, 0.05, 0, 0, 2.5, -2.5, 1, 0.5, 0.05, 1, 0, 0, 0, 0, 0))
+    case = powersim.load_case("kundur-manual")
+    case = replace(
+        case, generators=[replace(u, devices={**u.devices, "exciter": exciter}) for u in case.generators]
+    )
+    events = [powersim.ReferenceStep(bus, "1", 0.5, 0) for bus in (1, 2, 3, 4)]
+    simulation = powersim.Simulation(case, events, signals=["efd"])
+    exact = powersim.simulate(case, events, duration=3, rate=1, signals=["efd"], solver="LSODA")
+    for efd in exact.traces.values[1:]:
+        assert simulation.advance(1)[0] == pytest.approx(efd, abs=2e-3)
+        assert simulation._work[layout.PROPOSED_STEP] > 0.01
 
 
 @pytest.mark.parametrize("inertia", [0.0, 3.0])

@@ -163,21 +163,8 @@ def test_two_sources_among_loads_and_shafts():
     np.testing.assert_allclose(swings, expected[:, :, [1, 2, 3, 4, 7]], atol=1e-5)
 
 
-def test_every_draw_depends_only_on_the_scenario():
-    keys = {
-        "outages": {"lines": {"count": [0, 1]}, "machines": {"count": [0, 1]}},
-        "operating_point": {"load_level": [0.5, 0.6]},
-        "events": {
-            "per_scenario": [1, 3],
-            "in_turn": True,
-            "line_fault": {"buses": [8], "reclose": [0.2, 1], "permanent": 0.5, "time": [0, 1]},
-            "vref_step": {},
-            "sequence": {"time": [0, 1], "fault": {}, "load_step": {"mw": [0, 9], "time": [0, 1]}},
-        },
-        "forced_oscillation": {"input": ["tm", "vref", "load"], "sources": [1, 2]},
-        "measurement": {"noise": {"dw": [1e-5, 1e-4]}},
-    }
-    for whole, part in zip(made(40, **keys), made(7, 29, **keys), strict=True):
+def test_every_draw_depends_only_on_the_scenario(every_draw):
+    for whole, part in zip(made(40, **every_draw), made(7, 29, **every_draw), strict=True):
         assert whole.keys() == part.keys()
         for name, values in part.items():
             if values.dtype.kind == "f":

@@ -12,6 +12,10 @@ from hypothesis import strategies as st
 import powersim
 from powersim import Criteria, Fault, GeneratorTrip, InputError, LineTrip, Simulation
 from powersim.cases.case import Branch, Bus, Case, Device, Generator
+from powersim.engine.equipment import Features
+from powersim.engine.prepared import grid_of, nominal_limits, nominal_system
+from powersim.engine.simulation import LANES
+from powersim.screening.clearing import critical_clearing_times
 from powersim.screening.ringdown import weakest_swing
 
 
@@ -70,6 +74,17 @@ def test_each_result_is_that_of_a_single_run(kundur, screening):
 def test_results_do_not_depend_on_the_batches(kundur, screening):
     some = powersim.screen(kundur, buses=[8, 5], cct=True, clearing=0.2, jobs=1).contingencies
     assert repr(some) == repr(tuple(one for one in screening.contingencies if one.bus in (5, 8)))
+
+
+def test_lanes_that_run_ahead_find_what_one_lane_does(kundur):
+    system = nominal_system(grid_of(kundur), Features())
+    stories = [[Fault(7, 0, 0.1), LineTrip(7, 8, "1", 0.1)], [], [Fault(9, 1, 1.0005, 0.02)]]
+    alone, ahead = (
+        critical_clearing_times(system, nominal_limits(system, width), width, stories, 5.0)
+        for width in (1, LANES)
+    )
+    np.testing.assert_array_equal(alone, ahead)
+    assert np.isnan(alone).tolist() == [False, True, False] and 0.1 < alone[0] < alone[2]
 
 
 def test_damping_is_that_of_the_grid_without_the_line(kundur):
