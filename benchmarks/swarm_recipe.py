@@ -50,21 +50,18 @@ def begin():
 
 def studies(arguments):
     begin()
-    datasets = {"kundur-mixed": generated(seed=3)}
+    datasets = {"kundur-mixed": generated(seed=5)}
     if arguments.data:
         with tempfile.TemporaryDirectory() as folder:
             study = Path(folder) / "study.toml"
             study.write_text(GRID.format(stem=(arguments.data / "andes/ieee39/ieee39").resolve().as_posix()))
-            datasets["ieee39"] = generated(study, seed=3)
+            datasets["ieee39"] = generated(study, seed=5)
     wam.train(datasets["kundur-mixed"][:2], recipe="swarm", iterations=1)  # loads the kernels
     for name, records in datasets.items():
         for horizon in (1, 10):
             report(name, records[:SEEN], records[SEEN:], horizon)
     records = datasets["kundur-mixed"]
-    for iterations in (20, 1000):
-        report(
-            f"kundur-mixed, {iterations} iterations", records[:SEEN], records[SEEN:], 1, iterations=iterations
-        )
+    report("kundur-mixed, 1000 iterations", records[:SEEN], records[SEEN:], 1, iterations=1000)
 
 
 def recordings(arguments):

@@ -49,7 +49,7 @@ class _ErrorLeft:
         self.later = joined([v[:most, targets] - plain.centre[targets] for v in later[::stride]], _GAP)
         self.missing = ~np.isfinite(self.values)
         self.learned = np.isfinite(self.later).any(axis=1, keepdims=True)
-        self.weights = self.learned * row_weights(self.later - self.values[:, : len(targets)])
+        self.weights = self.learned * row_weights(self.later - self.values[:, : len(targets)], stride)
         self.horizon, self.step = plain.horizon, plain.step[targets]
 
     def __call__(self, smoothing: Smoothing) -> float:
