@@ -1,11 +1,13 @@
 import struct
 from datetime import datetime
 
+import comtrade
 import numpy as np
 import pytest
 
 import wam
 from powersim import InputError
+from powersim.formats.tables.reader import read_table
 
 COUNTS = np.rint(9000 * np.sin(np.arange(200) * np.pi / 10 + [[0], [2]])).astype(int).T
 
@@ -60,13 +62,37 @@ def test_a_cut_file_gives_only_what_it_holds(tmp_path, caplog, form):
         (cfg(rates="1\n1200,9000000000"), "past the limit"),
         (cfg().replace("2A", "2000000000A"), "past the limit"),
         (cfg("ZIP"), "not a COMTRADE"),
-        (cfg()[:70], "not a COMTRADE"),
+        (cfg()[:70], "not a COMTRADE.* line 4"),
         ("[section]\nkey = 1\n", "not a COMTRADE"),
     ],
 )
 def test_mistakes_are_named(tmp_path, head, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, head, dat())
+
+
+def test_text_as_an_editor_leaves_it_and_missing_values(tmp_path):
+    edited = (
+        dat()
+        .replace(b"\r\n", b",\r\r")
+        .replace(b"\r2,833,2781,", b"\r2.0,,,")
+        .replace(b",5290,", b",99999,", 1)
+    )
+    expected = read(tmp_path, cfg(), dat()).values
+    expected[1:3, 0] = np.nan
+    np.testing.assert_array_equal(read(tmp_path, cfg(), edited).values, expected)
+
+
+@pytest.mark.parametrize(("form", "code"), [("BINARY", "h"), ("BINARY32", "i"), ("FLOAT32", "f")])
+def test_binary_forms_agree_with_the_comtrade_package(tmp_path, form, code):
+    switches = "".join(f"{k},S{k},,,0\n" for k in range(2, 19))
+    head = cfg(form).replace("3,2A,1D", "20,2A,18D").replace("\n60\n", f"\n{switches}60\n").replace("ü", "u")
+    words = np.random.default_rng(0).integers(2**16, size=(200, 2))
+    rows = [(k + 1, 0, *COUNTS[k], *words[k]) for k in range(200)]
+    rows[5] = (6, 0, {"h": -(2**15), "i": -(2**31), "f": np.nan}[code], *rows[5][3:])
+    read(tmp_path, head, b"".join(struct.pack(f"<II2{code}2H", *row) for row in rows))
+    theirs = comtrade.load(str(tmp_path / "a.cfg"), use_double_precision=True)
+    np.testing.assert_allclose(read_table(tmp_path / "a.cfg").values.T[1:], [*theirs.analog, *theirs.status])
 
 
 def test_the_rate_chooses_among_stretches(tmp_path):

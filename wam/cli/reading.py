@@ -12,7 +12,8 @@ from wam.recordings.options import ReadOptions
 
 def _options(
     rate: Annotated[
-        float | None, typer.Option(help="Samples per second of a table that has no time column.")
+        float | None,
+        typer.Option(help="Samples per second of a table without times, or one of a COMTRADE file's."),
     ] = None,
     time: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The time column's name or number, or none.")

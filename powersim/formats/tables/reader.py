@@ -109,10 +109,10 @@ def read_table(path: PathLike, options: TableOptions | None = None) -> Table:
         raise InputError(f"{own} is a folder; give the files in it")
     if not own.exists():
         raise InputError(f"{own}: no such file")
-    if is_comtrade(own):
-        return read_comtrade(own, options)
     require_at_most(f"bytes in {path}", size := own.stat().st_size, MAX_TABLE_BYTES)
     try:
+        if is_comtrade(own):
+            return read_comtrade(own, options)
         with own.open(encoding=options.encoding, errors="replace") as file:
             table = _read_text(file, str(path), size, options)
     except UnicodeError as error:
