@@ -1,6 +1,7 @@
 """Machine code on disk, in the user's cache folder. A missing or damaged entry is compiled again."""
 
 import hashlib
+import importlib
 import os
 import pickle
 import sys
@@ -24,6 +25,18 @@ _CHECKSUM_BYTES = 32
 def _announce(title: str) -> None:
     if sys.stderr is not None:
         print(f"Compiling the {title} for first use; later runs skip this.", file=sys.stderr)
+
+
+@cache
+def _import_numbas_library() -> None:
+    """numba would import scipy.linalg, a quarter of a second, only to learn that it is installed."""
+    from numba.np import linalg
+
+    check, linalg.ensure_blas = linalg.ensure_blas, lambda: None
+    try:
+        importlib.import_module("numba.np.arraymath")
+    finally:
+        linalg.ensure_blas = check
 
 
 class Entry:
@@ -65,6 +78,8 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         if self._allocates:
             rtsys.initialize(context)
         code = self._entry(signature, context.codegen()).load()
+        if not code:
+            _import_numbas_library()
         return code and CompileResult._rebuild(context, *code)
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -3,27 +3,25 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import MofNCompleteColumn, Progress
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
-_displays: list[Progress] = []
+_displays: list["Progress"] = []
 
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Draw a bar on standard error for each `task` that runs in the block."""
-    _displays.append(
-        Progress(
-            *Progress.get_default_columns(),
-            MofNCompleteColumn(),
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-            disable=not sys.stderr.isatty(),
-        )
-    )
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    _displays.append(Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False))
     try:
         yield
     finally:
@@ -33,9 +31,11 @@ def showing_progress() -> Iterator[None]:
 @contextmanager
 def task(description: str, total: int | None = None, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances the task's bar by some steps."""
-    if not _displays or _displays[-1].disable:
+    if not _displays:
         yield lambda steps: None
         return
+    from rich.markup import escape
+
     display = _displays[-1]
     bar = display.add_task(escape(description), total=total, completed=done)
     display.start()

@@ -12,9 +12,6 @@ from itertools import groupby
 from typing import Annotated, Any
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table
 from typer.core import TyperGroup
 
 from powersim.support.errors import InputError
@@ -133,26 +130,19 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     cells = [[f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
     if len(cells) > _MOST_FOLDED_ROWS:
         widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
-        lines = ("  " + "   ".join(map(str.ljust, row, widths)) for row in (header, *cells))
-        print(
-            title,
-            "",
-            next(lines),
-            " " + "-" * (sum(widths) + 3 * len(widths) - 1),
-            "\n".join(lines),
-            "",
-            sep="\n",
-        )
+        top, *lines = ("  " + "   ".join(map(str.ljust, row, widths)) for row in (header, *cells))
+        print(title, "", top, " " + "-" * (sum(widths) + 3 * len(widths) - 1), *lines, "", sep="\n")
         return
-    table = Table(*header, box=box.SIMPLE_HEAD)
-    for column in table.columns:
+    from rich import box, console, table  # not every command prints a table
+
+    drawn = table.Table(*header, box=box.SIMPLE_HEAD)
+    for column in drawn.columns:
         column.overflow = "fold"
     for row in cells:
-        table.add_row(*row)
+        drawn.add_row(*row)
     print(title, end="")
-    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 400).print(
-        "", table
-    )
+    width = None if sys.stdout.isatty() else 400
+    console.Console(markup=False, emoji=False, highlight=False, width=width).print("", drawn)
 
 
 def plain(value: Any) -> Any:

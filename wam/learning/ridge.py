@@ -6,7 +6,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve_triangular
 
 from powersim.support.arrays import Floats, Ints
 from powersim.support.workers import ordered_map
@@ -51,6 +50,8 @@ def product(design: DesignRows, coefficients: Floats) -> Floats:
 
 def solve(gram: Floats, cross: Floats, penalty: float, columns: Ints | None = None) -> Floats:
     """The coefficients of some columns, each penalised in proportion to its own energy. Others get zero."""
+    from scipy.linalg import solve_triangular  # a quarter of a second, which predicting need not wait
+
     energy = np.diag(gram)
     columns = np.arange(len(gram)) if columns is None else columns
     columns = columns[energy[columns] > 1e-13 * energy.max()]

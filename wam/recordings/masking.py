@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from powersim.support.arrays import Floats
+from powersim.support.arrays import Floats, spans
 from powersim.support.workers import in_parts
 from wam.recordings.options import ReadOptions
 from wam.recordings.quantities import Quantity, quantity_of, stated_turn
 from wam.recordings.recording import Wrap
-from wam.recordings.screening import CHANGES_TO_JUDGE, CHANNEL, Flags, blank, screen
+from wam.recordings.screening import CHANGES_TO_JUDGE, CHANNEL, Flags, screen
 
 VALUES_PER_THREAD = 500_000
 # Sudden zeros are a dropout for at least this many samples. After that they are an outage, and so signal:
@@ -84,7 +84,8 @@ class Screen:
             self._note_wraps()
         if len(values):
             self._before[:], self._rows = values[-1], self._rows + len(values)
-        blank(values, flags)
+        for rows in spans(*values.shape) if np.count_nonzero(flags) else ():
+            values[rows][flags[rows] > 0] = np.nan
         return flags
 
     def _note_wraps(self) -> None:

@@ -70,7 +70,10 @@ def _is_placeholder(x: float, channel: Channel) -> bool:
     size = abs(x)
     if size < 999 or abs(x - channel.last) < 0.1 * size:
         return False
-    return size > HUGE or size in PLACEHOLDERS
+    found = size > HUGE
+    for placeholder in PLACEHOLDERS:  # `in` would be one more function to compile
+        found |= size == placeholder
+    return found
 
 
 @inlined
@@ -110,7 +113,7 @@ def _allowed_repeats(channel: Channel) -> float:
     """How often the present value can credibly repeat, by the channel's own history."""
     if channel.changes < CHANGES_TO_JUDGE or channel.high - channel.low < 4 * channel.resolution:
         return math.inf  # not yet disturbed, or a switch between a few levels
-    at_limit = channel.last in (channel.low, channel.high) and not _is_at_nominal(channel)
+    at_limit = not channel.low < channel.last < channel.high and not _is_at_nominal(channel)
     if channel.last == 0 or (channel.has_limiter and at_limit):
         return math.inf
     if _is_lively(channel):
@@ -126,7 +129,7 @@ def _wrapped_by(x: float, channel: Channel) -> float:
     low, high, jump = min(channel.low, x), max(channel.high, x), abs(x - channel.last)
     for turn in (2 * math.pi, 360.0):
         fits = max(-low, high) < 0.501 * turn or (low >= 0 and high < 1.001 * turn)
-        if fits and jump > turn / 2 and channel.turn in (0.0, turn):
+        if fits and jump > turn / 2 and (not channel.turn or channel.turn == turn):
             if channel.turn or (channel.is_angle and (turn == 360 or jump > 0.875 * turn)):
                 return turn
             if channel.changes > 1 and turn - jump < min(
@@ -243,12 +246,3 @@ def screen(
         if channels[k].wrapped_at >= rows_before:
             return True
     return False
-
-
-@compiled("masking")
-def blank(values: Floats, flags: Flags) -> None:
-    """Put NaN in place of the flagged values."""
-    for row in range(len(values)):
-        for column in range(values.shape[1]):
-            if flags[row, column]:
-                values[row, column] = math.nan
