@@ -35,9 +35,10 @@ def alarm_near(alarms: Alarms, hz: float, tolerance: float, least: int) -> int:
 @inlined
 def is_harmonic(alarms: Alarms, hz: float, tolerance: float) -> bool:
     """Whether `hz` is a multiple of a standing alarm's frequency, to within a share of that."""
-    for alarm in alarms:
+    for slot in range(MOST_ALARMS):
+        alarm = alarms[slot]
         order = hz / alarm.hz if alarm.status == STANDING else 0.0
-        if 1.5 < order < HARMONICS + 0.5 and abs(order - round(order)) < tolerance:
+        if 1.5 < order < HARMONICS + 0.5 and abs(order - int(order + 0.5)) < tolerance:
             return True
     return False
 
@@ -69,7 +70,8 @@ def renew(
 def end_lapsed(alarms: Alarms, now: int) -> bool:
     """Return whether a standing alarm ended."""
     ended = False
-    for alarm in alarms:
+    for slot in range(MOST_ALARMS):
+        alarm = alarms[slot]
         if alarm.status >= SUSPECTED and now > alarm.expires:
             ended |= alarm.status == STANDING
             alarm.status = ENDED if alarm.status == STANDING else FREE
@@ -80,7 +82,8 @@ def end_lapsed(alarms: Alarms, now: int) -> bool:
 def leading_frequency(alarms: Alarms) -> float:
     """That of the strongest standing alarm or, if it is a harmonic, of its fundamental. 0 if none stands."""
     hz = strength = 0.0
-    for alarm in alarms:
+    for slot in range(MOST_ALARMS):
+        alarm = alarms[slot]
         if alarm.status == STANDING and alarm.strength > strength:
             hz, strength = alarm.hz, alarm.strength
     for order in range(5 if hz > 0 else 0, 1, -1):

@@ -18,6 +18,8 @@ CLIP = 6.0
 SHORTENING = 0.9
 SILENCE = 1e6  # power this far above its mean follows silence, and may be the first noise
 NEIGHBOURS = 4
+ROUGH_WINDOWS = 4.0
+LEAST_LOOKS = 2
 
 
 class AmbientPower(NamedTuple):
@@ -47,7 +49,7 @@ def learn(ambient: AmbientPower, band: int, row: int, newest: int, powers: Lanes
     if blind:
         return
     past, delays = powers, fetch(ambient.delays, band, powers)
-    for age in range(4, KEPT):
+    for age in range(int(ambient.delays[band, BINS - 1]), int(ambient.delays[band, 0]) + 1):
         earlier = fetch(ambient.recent, row * KEPT + newest - age + KEPT * (age > newest), powers)
         past = if_above(delays, age - 0.5, earlier, past)
     means, looks = fetch(ambient.means, row, powers), fetch(ambient.looks, row, powers)
@@ -60,11 +62,18 @@ def learn(ambient: AmbientPower, band: int, row: int, newest: int, powers: Lanes
 
 
 @inlined
-def over_ambient(ambient: AmbientPower, row: int, k: int, power: float) -> float:
+def youth(ambient: AmbientPower, band: int, row: int, k: int) -> float:
+    """One over the count of whole windows that a mean has learned from."""
+    return float(ambient.delays[band, k] / ambient.looks[row, k])
+
+
+@inlined
+def over_ambient(ambient: AmbientPower, band: int, row: int, k: int, power: float) -> float:
     """A young mean of one bin is rough, so it counts as no less than that of its neighbours."""
-    if ambient.looks[row, k] < 2:
+    if ambient.looks[row, k] < LEAST_LOOKS:
         return 0.0
-    first, stop, total = max(k - NEIGHBOURS, 0), min(k + NEIGHBOURS + 1, BINS), 0.0
+    first, stop, around = max(k - NEIGHBOURS, 0), min(k + NEIGHBOURS + 1, BINS), 0.0
     for other in range(first, stop):
-        total += ambient.means[row, other]
-    return float(power / max(ambient.means[row, k], total / (stop - first), 1e-3 * power / SILENCE))
+        around += ambient.means[row, other]
+    around *= min(ROUGH_WINDOWS * youth(ambient, band, row, k), 1.0) / (stop - first)
+    return float(power / max(ambient.means[row, k], around, 1e-3 * power / SILENCE))

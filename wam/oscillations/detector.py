@@ -14,6 +14,7 @@ from powersim.compiler.kernels import compiled, entry_point
 from powersim.support.arrays import Floats, Ints
 from powersim.support.errors import require_at_most
 from wam.oscillations.alarms import ENDED, FREE, STANDING
+from wam.oscillations.filter_bank import Singles
 from wam.oscillations.watching import Lookout, advance, new_lookout
 
 MAX_CHANNELS = 20_000
@@ -43,7 +44,7 @@ class _Job(NamedTuple):
     pauses: int
 
 
-@compiled("oscillation detector", reorder_sums=True)
+@compiled("oscillation detector")
 def _run(job: _Job, samples: Floats, rows: Floats) -> int:
     """If the job `pauses`, stop once an alarm has ended and return the next row. Otherwise return 0."""
     for row in range(len(samples)):
@@ -56,14 +57,23 @@ def _run(job: _Job, samples: Floats, rows: Floats) -> int:
     return 0
 
 
+class Memory(NamedTuple):
+    ambient_power: Singles
+    looks: Singles
+
+
 class BoundDetector:
     """`kernel(job, samples, rows)` watches some `columns` of the samples, and fills one column of the rows.
 
-    That is 0 while no alarm stands. Nothing is checked: both must be C-ordered float64, and wide enough.
+    That is 0 while no alarm stands, and changes only at every HOP-th sample. `memory` is what is worth
+    saving: the ambient power that it has learned. Any numbers are safe there.
+
+    Nothing is checked: both must be C-ordered float64, and wide enough.
     """
 
     def __init__(self, columns: Sequence[int], rate: float, answer_column: int, pauses: bool = False) -> None:
         self.lookout = new_lookout(len(columns), rate)
+        self.memory = Memory(self.lookout.ambient.means, self.lookout.ambient.looks)
         places = np.array(columns, np.int64)
         self.job = Box(_Job(self.lookout, places, np.empty(len(places)), answer_column, int(pauses)))
         self.kernel = entry_point(_run, self.job, np.empty((0, 0)), np.empty((0, 0)))

@@ -85,8 +85,8 @@ def gain(cycles: float, level: int) -> float:
     half_angle, total = math.pi * cycles, 1.0
     for _ in range(level):
         half_angle /= 2
-        total *= math.cos(half_angle) ** (len(_LOW_PASS) - 1)
-    return 2 * math.sin(half_angle) * total
+        total *= math.cos(half_angle)
+    return 2 * math.sin(half_angle) * math.pow(total, len(_LOW_PASS) - 1.0)
 
 
 @inlined
@@ -102,7 +102,7 @@ def _next_change(channel: Any, x: float, longest_bridge: int, weight: float) -> 
         channel.missing += 1
         channel.missed += 1
     earlier, net = channel.pending, channel.pending + change
-    if weight < 0.3 and earlier * change < -(_SPIKE**2) * max(channel.power, net * net / 9):
+    if weight < 0.3 and earlier * change < -_SPIKE * _SPIKE * max(channel.power, net * net / 9):
         earlier = change = net / 2
     channel.power += (earlier * earlier + _LEAST_POWER - channel.power) * weight
     channel.pending = change
@@ -134,13 +134,12 @@ def take_in(bank: FilterBank, sample: Floats, longest_bridge: int) -> int:
 @inlined
 def measure_powers(bank: FilterBank, channel: int, band: int) -> Lanes:
     """Each bin's squared amplitude."""
-    window = bank.history[channel, level_of(band), bank.counts[level_of(band)] % WINDOW :]
-    cosines, sines = bank.cosines[min(band, FAST_BANDS)], bank.sines[min(band, FAST_BANDS)]
+    level, shape = level_of(band), min(band, FAST_BANDS)
+    ring, oldest = bank.history[channel, level], bank.counts[level] % WINDOW
+    cosines, sines = bank.cosines[shape], bank.sines[shape]
     real = imaginary = odd_real = odd_imaginary = zeros(np.float32, BINS)
-    for k in range(
-        (WINDOW - bank.lengths[band, 0]) // 2 * 2, WINDOW, 2
-    ):  # two chains of sums keep the processor busy
-        even, odd = fetch(window, k, real), fetch(window, k + 1, real)
+    for k in range((WINDOW - bank.lengths[band, 0]) // 2 * 2, WINDOW, 2):  # two chains of sums are faster
+        even, odd = fetch(ring, oldest + k, real), fetch(ring, oldest + k + 1, real)
         real += even * fetch(cosines, k, real)
         imaginary += even * fetch(sines, k, real)
         odd_real += odd * fetch(cosines, k + 1, real)

@@ -1,7 +1,7 @@
 """The detector's compiled step, which raises and renews alarms at the tones that stand out.
 
-A tone raises an alarm in one of two ways. It is steady, and far above its bin's ambient power. Or it stays
-purer than ambient noise makes a mode, by a CUSUM of its purity, which needs no calm past.
+A tone raises an alarm in one of two ways. It is steady, and stands out from its bin's ambient power. Or it
+stays purer than ambient noise makes a mode, by a CUSUM of its purity, which needs no calm past.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from powersim.compiler.kernels import inlined
-from powersim.compiler.lanes import any_above, fetch, if_above
+from powersim.compiler.lanes import Lanes, any_above, fetch, if_above, larger, store, zeros
 from powersim.support.arrays import Floats
 from wam.oscillations.alarms import (
     ALARM,
@@ -29,12 +29,14 @@ from wam.oscillations.alarms import (
 )
 from wam.oscillations.ambient import (
     KEPT,
+    LEAST_LOOKS,
     LONGEST_DELAY,
     SILENCE,
     AmbientPower,
     learn,
     new_ambient,
     over_ambient,
+    youth,
 )
 from wam.oscillations.filter_bank import (
     BINS,
@@ -42,18 +44,22 @@ from wam.oscillations.filter_bank import (
     HOP,
     WINDOW,
     FilterBank,
+    Singles,
     filter_bank,
     gain,
     level_of,
     measure_powers,
     take_in,
 )
-from wam.oscillations.tones import Tone, fit_tone
+from wam.oscillations.tones import BLOCKS, Tone, fit_tone
 
-# A tone is loud at LOUD + ln(channels) times its bin's ambient power, and more while that mean is young.
-LOUD = 31.0
-YOUNG_LOOKS = 8.0
+# A tone stands out at a score of PROMINENT + 2 ln(channels), and more while the ambient power is young.
+PROMINENT = 54.0
+YOUNG = 2.0
+LEAST_RATIO = 9.0
 LEAST_PURITY = 1.25
+SCORED_PURITY = 3.0, 50.0
+SHARED = 0.6
 # It is steady if no quarter of its window is weak, and the last keeps up with the others.
 LEAST_QUARTER = 0.35
 STEADY = 0.7
@@ -63,7 +69,7 @@ PURITY_EVIDENCE = 5.0
 PURITY_EVERY = 4
 # A fast tone must last this long, unless it is very pure, so that a PMU's brief upset is no alarm.
 SHORTEST_SECONDS = 3.6
-CONVINCING_PURITY = 20.0
+CONVINCING_PURITY = 30.0
 BY_PRODUCT = 0.1
 # An alarm stands while its tone is this loud or this pure and has not faded, and for PATIENCE looks more.
 HOLDING_RATIO = 8.0
@@ -82,24 +88,31 @@ BAND = np.dtype(
         ("swing", float),  # the present tone's amplitude, in the channel's units
     ]
 )
-STATUS = np.dtype([(name, float) for name in ("rate", "loud", "hz")])
+STATUS = np.dtype([(name, float) for name in ("rate", "prominent", "most_shared", "hz")])
 
 
 class Lookout(NamedTuple):
-    """All that the detector remembers. `status[0].hz` is the leading alarm's frequency, or 0."""
+    """All that the detector remembers. `status[0].hz` is the leading alarm's frequency, or 0.
+
+    `shared[0]` has, for the band in hand, the channels' mean of each bin's power over its ambient power.
+    """
 
     bank: FilterBank
     ambient: AmbientPower
     bands: NDArray[Any]
     alarms: Alarms
     status: NDArray[Any]
+    shared: Singles
+    blocks: Floats
 
 
 def new_lookout(channels: int, rate: float) -> Lookout:
     bank = filter_bank(channels, rate)
-    status = np.array([(rate, LOUD + math.log(max(channels, 1)), 0)], STATUS)
+    chances = math.log(max(channels, 1))
+    status = np.array([(rate, PROMINENT + 2 * chances, 1 + chances, 0)], STATUS)
     bands = np.zeros((channels, len(bank.bins)), BAND)
-    return Lookout(bank, new_ambient(bank), bands, np.zeros(MOST_ALARMS, ALARM), status)
+    shared, blocks = np.zeros((1, BINS), np.float32), np.zeros((BLOCKS, 2))
+    return Lookout(bank, new_ambient(bank), bands, np.zeros(MOST_ALARMS, ALARM), status, shared, blocks)
 
 
 @inlined
@@ -107,6 +120,17 @@ def _is_steady(tone: Tone, ratio: float) -> bool:
     """It fills the window and does not decay, as far as the noise lets that be told."""
     noise = math.sqrt(2 / ratio) if ratio > HOLDING_RATIO else 0.0
     return tone.least > LEAST_QUARTER and tone.last + noise > STEADY * max(tone.first, tone.middle)
+
+
+@inlined
+def _stands_out(lookout: Lookout, band: int, row: int, k: int, ratio: float, purity: float) -> bool:
+    """Ambient noise can swell a mode too, but in many channels alike, and seldom to a pure tone."""
+    status = lookout.status[0]
+    shared = min(max(lookout.shared[0, k], 1.0), status.most_shared)
+    score = ratio * math.sqrt(min(max(purity, SCORED_PURITY[0]), SCORED_PURITY[1])) / math.pow(shared, SHARED)
+    least = status.prominent * (1 + YOUNG * youth(lookout.ambient, band, row, k))
+    is_pure = purity > (LEAST_PURITY if ratio < SILENCE else HOLDING_PURITY)
+    return bool(is_pure and ratio > LEAST_RATIO and score > least)
 
 
 @inlined
@@ -121,29 +145,25 @@ def _stays_pure(state: Any, tone: Tone, steady: bool) -> bool:
 def _is_by_product(lookout: Lookout, channel: int, hz: float, amplitude: float) -> bool:
     """A large swing brings harmonics, and tones that rounding makes of it."""
     least = 0.4 * lookout.bank.inputs[channel].resolution
-    for state in lookout.bands[channel]:
-        least = max(least, BY_PRODUCT * state.swing)
+    for band in range(len(lookout.bank.bins)):
+        least = max(least, BY_PRODUCT * lookout.bands[channel, band].swing)
     return amplitude < least or is_harmonic(lookout.alarms, hz, SAME_TONE / 2)
 
 
 @inlined
-def _examine(
-    lookout: Lookout, channel: int, band: int, k: int, ratio: float, loud: bool, weigh: bool
-) -> None:
+def _examine(lookout: Lookout, channel: int, band: int, k: int, ratio: float, weigh: bool) -> None:
     """Fit the tone at a peak, and raise or renew its alarm."""
     bank, alarms, state, level = lookout.bank, lookout.alarms, lookout.bands[channel, band], level_of(band)
     length, now, stop = bank.lengths[band, k], bank.counts[0] - 1, bank.counts[level] % WINDOW + WINDOW
-    tone, rate = (
-        fit_tone(bank.history[channel, level, stop - length : stop], bank.bins[band, k]),
-        lookout.status[0].rate,
-    )
+    tone = fit_tone(bank.history[channel, level], stop - length, length, bank.bins[band, k], lookout.blocks)
+    rate, row = lookout.status[0].rate, channel * len(bank.bins) + band
     if not abs(tone.cycles / bank.bins[band, k] - 1) < SAME_TONE:
         return
     hz, amplitude = tone.cycles * rate / (1 << level), tone.amplitude / gain(tone.cycles, level)
     state.swing = max(state.swing, amplitude * (tone.purity > LEAST_PURITY / 2))
     steady = _is_steady(tone, ratio)
     alarming = weigh and _stays_pure(state, tone, steady)
-    alarming |= steady and loud and tone.purity > (LEAST_PURITY if ratio < SILENCE else HOLDING_PURITY)
+    alarming |= steady and _stands_out(lookout, band, row, k, ratio, tone.purity)
     slot = alarm_near(alarms, hz, SAME_TONE, SUSPECTED)
     if alarming and (slot < 0 or alarms[slot].status == SUSPECTED):
         alarming = not _is_by_product(lookout, channel, hz, amplitude)
@@ -173,11 +193,13 @@ def _search(lookout: Lookout, channel: int, band: int, newest: int, alarmed: boo
     state.evidence *= peaked or not weigh
     for k in range(BINS):
         power = powers[k]
+        dominant = peaked and power == largest and (weigh or alarmed)
+        if not (dominant or power > HOLDING_RATIO * lookout.ambient.means[row, k]):
+            continue
         if power < powers[max(k - 1, 0)] or power < powers[min(k + 1, BINS - 1)]:
             continue
-        ratio, dominant = over_ambient(lookout.ambient, row, k, power), peaked and power == largest
-        loud = ratio > lookout.status[0].loud * (1 + YOUNG_LOOKS / lookout.ambient.looks[row, k])
-        wanted = loud or (dominant and weigh) or (alarmed and (dominant or ratio > HOLDING_RATIO))
+        ratio = over_ambient(lookout.ambient, band, row, k, power)
+        wanted = dominant or ratio > (HOLDING_RATIO if alarmed else LEAST_RATIO)
         if not wanted or bank.lengths[band, k] + HOP // 2 > bank.counts[level]:
             continue
         hz = bank.bins[band, k] * lookout.status[0].rate / (1 << level)
@@ -189,37 +211,51 @@ def _search(lookout: Lookout, channel: int, band: int, newest: int, alarmed: boo
         ):
             # Another channel has just shown it better, and a fit takes most of the time.
             state.peak = max(state.peak, math.sqrt(power))
+            loud = ratio > lookout.status[0].prominent
             state.swing = max(state.swing, loud * math.sqrt(power) / gain(bank.bins[band, k], level))
         else:
-            _examine(lookout, channel, band, k, ratio, loud, bool(dominant and weigh))
+            _examine(lookout, channel, band, k, ratio, bool(dominant and weigh))
+
+
+@inlined
+def _pause_learning(lookout: Lookout, band: int) -> bool:
+    """Around the standing alarms. Return whether this band has one."""
+    pauses, to_hz, alarmed = lookout.ambient.pauses, lookout.status[0].rate / (1 << level_of(band)), False
+    store(pauses, band, larger(fetch(pauses, band, zeros(np.float32, BINS)) - 1.0, 0.0))
+    for k in range(BINS if lookout.status[0].hz > 0 else 0):
+        if alarm_near(lookout.alarms, lookout.bank.bins[band, k] * to_hz, 2 * SAME_TONE, STANDING) >= 0:
+            pauses[band, k], alarmed = 2 * LONGEST_DELAY, True
+    return alarmed
+
+
+@inlined
+def _ratios(ambient: AmbientPower, row: int, newest: int) -> Lanes:
+    """Each bin's newest power over its mean, or 0 while it has none."""
+    powers = fetch(ambient.recent, row * KEPT + newest, zeros(np.float32, BINS))
+    looks, means = fetch(ambient.looks, row, powers), fetch(ambient.means, row, powers)
+    return if_above(looks, LEAST_LOOKS - 0.5, powers / means, 0.0)
 
 
 @inlined
 def _look(lookout: Lookout, band: int) -> None:
     bank, ambient, level = lookout.bank, lookout.ambient, level_of(band)
-    look, to_hz, alarmed = bank.counts[level] // HOP, lookout.status[0].rate / (1 << level), False
+    look, alarmed, shared = bank.counts[level] // HOP, _pause_learning(lookout, band), zeros(np.float32, BINS)
     newest, weigh = look % KEPT, look % PURITY_EVERY == 0
-    for k in range(BINS):
-        ambient.pauses[band, k] = max(ambient.pauses[band, k] - 1, 0)
-    for k in range(BINS if lookout.status[0].hz > 0 else 0):
-        if alarm_near(lookout.alarms, bank.bins[band, k] * to_hz, 2 * SAME_TONE, STANDING) >= 0:
-            ambient.pauses[band, k], alarmed = 2 * LONGEST_DELAY, True
     for channel in range(len(bank.inputs)):
-        state, row, missed = (
-            lookout.bands[channel, band],
-            channel * len(bank.bins) + band,
-            bank.inputs[channel].missed,
-        )
-        if 3 * (missed - state.missed) > HOP << level:
+        state, row = lookout.bands[channel, band], channel * len(bank.bins) + band
+        if 3 * (bank.inputs[channel].missed - state.missed) > HOP << level:
             state.blind_looks = 2 * LONGEST_DELAY
-        state.missed, state.blind_looks = missed, max(state.blind_looks - 1, 0)
+        state.missed, state.blind_looks = bank.inputs[channel].missed, max(state.blind_looks - 1, 0)
         state.peak, state.swing = state.peak * alarmed, 0.0
-        powers = measure_powers(bank, channel, band)
-        learn(ambient, band, row, newest, powers, state.blind_looks > 0)
-        excess = if_above(
-            fetch(ambient.looks, row, powers), 1.5, powers - LOUD * fetch(ambient.means, row, powers), 0.0
-        )
-        if alarmed or weigh or any_above(excess, 0.0):
+        learn(ambient, band, row, newest, measure_powers(bank, channel, band), state.blind_looks > 0)
+        shared += _ratios(ambient, row, newest)
+    store(lookout.shared, 0, shared / len(bank.inputs))
+    for channel in range(len(bank.inputs)):
+        if (
+            alarmed
+            or weigh
+            or any_above(_ratios(ambient, channel * len(bank.bins) + band, newest), LEAST_RATIO)
+        ):
             _search(lookout, channel, band, newest, alarmed, weigh)
 
 
