@@ -1,5 +1,6 @@
 """Simulated grids with PMUs at their generators, calm or forced, for benchmarks.oscillations."""
 
+import math
 from functools import cache
 
 import powersim
@@ -12,11 +13,15 @@ CASES = {
         "cases/wecc240_v32/240busWECC_2018_PSS.dyr",
     ),
 }
-# One round. WECC 240 takes three times as long to simulate, and so has a smaller part.
-FORCED = {"nordic44": (24, 16), "wecc179": (24, 16), "WECC 240": (12, 8)}  # at any frequency, and at a mode's
-CALM = {"nordic44": 6, "wecc179": 6, "WECC 240": 3}
+# WECC 240 takes three times as long to simulate, and so has a smaller part. Scenarios run 16 at a time.
+FORCED = {"nordic44": (240, 160), "wecc179": (240, 160), "WECC 240": (120, 80)}  # anywhere, and at a mode
+CALM = {"nordic44": 64, "wecc179": 48, "WECC 240": 32}
 RATE, ONSET, DURATION, CALM_DURATION = 30, 60, 100, 600
 LOWEST_HZ, HIGHEST_HZ = 0.3, 2.0
+
+
+def is_inter_area(hz, damping):
+    return 0 < hz < 0.8 and damping < 0.2
 
 
 @cache
@@ -41,7 +46,7 @@ def _dataset(data, name, path, seed, count, duration, forcing=""):
     return path
 
 
-def forced(data, name, folder, round_, resonant):
+def forced(data, name, folder, seed, share, resonant):
     modes = [
         m.frequency_hz
         for m in grid(data, name)[3]
@@ -52,9 +57,11 @@ def forced(data, name, folder, round_, resonant):
         f"[forced_oscillation]\ninput = ['tm', 'vref']\ntime = {ONSET}\nfrequency = {{ {frequency} }}\n"
         "amplitude = { log_uniform = [0.003, 0.03] }\n"
     )
-    path = folder / f"{name} {'resonant' if resonant else 'forced'} {round_}.h5"
-    return _dataset(data, name, path, 1000 + 2 * round_ + resonant, FORCED[name][resonant], DURATION, forcing)
+    path = folder / f"{name} {'resonant' if resonant else 'forced'} {seed} {share:g}.h5"
+    count = math.ceil(share * FORCED[name][resonant])
+    return _dataset(data, name, path, 3 * seed + resonant, count, DURATION, forcing)
 
 
-def calm(data, name, folder, round_):
-    return _dataset(data, name, folder / f"{name} calm {round_}.h5", 2000 + round_, CALM[name], CALM_DURATION)
+def calm(data, name, folder, seed, share):
+    path = folder / f"{name} calm {seed} {share:g}.h5"
+    return _dataset(data, name, path, 3 * seed + 2, math.ceil(share * CALM[name]), CALM_DURATION)

@@ -1,10 +1,10 @@
 """The oscillation alarm, source location and mode meter on simulated grids, and their speed.
 
-python -m benchmarks.oscillations DATA FOLDER [--rounds 10]
+python -m benchmarks.oscillations DATA FOLDER [--share 0.1] [--seed 1]
 python -m benchmarks.oscillations DATA FOLDER --speed
 
 DATA holds the cases of oscillation_data.py and oscillations/contest/Case9.tar.bz2. The datasets are kept in
-FOLDER. A round is 100 forced oscillations and 2.5 calm hours.
+FOLDER, where 1,000 forced oscillations and 24 calm hours take 9 GB. Tune on another seed than the default.
 """
 
 import argparse
@@ -22,7 +22,6 @@ from benchmarks.oscillation_data import ONSET, RATE
 from benchmarks.timing import best_time
 
 BANDS = ((0.15, 1, 12), (1, 5, 4))  # Hz, and seconds of RMS
-INTER_AREA_HZ = 0.8
 
 
 def band_energy(values):
@@ -73,9 +72,8 @@ def forced_rows(path):
             "energy": band_energy(recording.values)[ONSET * RATE : round((ONSET + 10 / hz) * RATE)].max(),
             "called forced": bool(found) and found[0].kind == "forced",
             "source first": first == f"generator {machine}",
-            "its bus first": first.startswith(f"generator {machine.split('_')[0]}_"),
             "largest swing": powers.channels[amplitudes(powers.values, hz).argmax()] == f"pe_{machine}",
-            "weak": not found or bool(found[0].weak_evidence),
+            "not weak": bool(found) and not found[0].weak_evidence,
         }
 
 
@@ -83,7 +81,7 @@ def calm_rows(path, true_modes):
     for recording in wam.load_recordings(path):
         analysis, modes = wam.analyse_oscillations(recording, window=grids.CALM_DURATION), []
         for true in true_modes:
-            if true.frequency_hz < INTER_AREA_HZ and true.damping_ratio < 0.2:
+            if grids.is_inter_area(true.frequency_hz, true.damping_ratio):
                 errors = [
                     (m.frequency_hz / true.frequency_hz - 1, m.damping_ratio - true.damping_ratio)
                     for m in analysis.modes
@@ -94,6 +92,7 @@ def calm_rows(path, true_modes):
                 modes.append(
                     {
                         "mode": f"{true.frequency_hz:.2f} Hz, {true.damping_ratio:.1%}",
+                        "poor": true.damping_ratio < 0.06,
                         "found": found,
                         "within 1%": found and hz < 0.01,
                         "within 0.015": found and damping < 0.015,
@@ -103,7 +102,9 @@ def calm_rows(path, true_modes):
                         "damping covered": float(damping < mode.damping_error) if found else None,
                     }
                 )
-        alarms = sum(one.alarm is not None for one in analysis.oscillations)
+        detector = wam.OscillationDetector(recording.channels, RATE)
+        detector.push(recording.values)
+        alarms = len(detector.take_ended() + detector.standing)
         yield {
             "alarms": alarms,
             "listed": len(analysis.oscillations),
@@ -112,12 +113,12 @@ def calm_rows(path, true_modes):
         }
 
 
-def one_round(data, folder, round_, name):
-    paths = [grids.forced(data, name, folder, round_, resonant) for resonant in (False, True)]
+def score(data, name, folder, seed, share):
+    paths = [grids.forced(data, name, folder, seed, share, resonant) for resonant in (False, True)]
     forced = [
         row | {"case": name, "resonant": bool(k)} for k, path in enumerate(paths) for row in forced_rows(path)
     ]
-    calm = calm_rows(grids.calm(data, name, folder, round_), grids.grid(data, name)[3])
+    calm = calm_rows(grids.calm(data, name, folder, seed, share), grids.grid(data, name)[3])
     return forced, [row | {"case": name} for row in calm]
 
 
@@ -132,7 +133,7 @@ def summarise(results):
         "all": forced,
         "three times ambient": clear,
         "resonant": clear[clear.resonant],
-        "evidence not weak": forced[~forced.weak],
+        "evidence not weak": forced[forced["not weak"]],
     }
     groups |= dict(list(clear.groupby("case"))) | dict(list(clear.groupby("input")))
     shown = [
@@ -142,14 +143,15 @@ def summarise(results):
         "found",
         "called forced",
         "source first",
-        "its bus first",
         "largest swing",
-        "weak",
+        "not weak",
     ]
     print(pd.DataFrame({name: rows[shown].sum() for name, rows in groups.items()}).T.to_string())
     modes = pd.DataFrame([mode | {"case": row.case} for row in calm.itertuples() for mode in row.modes])
     print(modes.groupby(["case", "mode"]).mean().round(2).to_string())
-    print(modes.drop(columns=["case", "mode"]).mean().round(3).to_string())
+    modes = modes.drop(columns=["case", "mode"]).astype(float)
+    print("Under 6% damping:", modes[modes.poor > 0].mean().round(3).to_dict())
+    print("All:", modes.mean().round(3).to_dict())
 
 
 def speed(data, folder):
@@ -173,15 +175,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--share", type=float, default=1)
+    parser.add_argument("--seed", type=int, default=1800)
     parser.add_argument("--speed", action="store_true")
     given = parser.parse_args()
     given.folder.mkdir(exist_ok=True)
     if given.speed:
         return speed(given.data, given.folder)
-    summarise(
-        [one_round(given.data, given.folder, k, name) for k in range(given.rounds) for name in grids.CASES]
-    )
+    summarise([score(given.data, name, given.folder, given.seed, given.share) for name in grids.CASES])
 
 
 if __name__ == "__main__":
