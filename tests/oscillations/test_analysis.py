@@ -2,9 +2,11 @@
 
 import json
 import tarfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from typer.testing import CliRunner
 
 import powersim
@@ -72,6 +74,54 @@ def test_two_sources_and_harmonics(tmp_path):
             assert one.frequency_hz == pytest.approx(hz, rel=0.05)
             assert true[hz] in [source.name for source in one.sources[:2]]
         assert len(found) == 2 or max(true) / min(true) < 1.3 or any(one.harmonics_hz for one in found)
+
+
+def test_a_second_source_near_a_multiple_is_no_harmonic():
+    t = np.arange(2700) / 30
+    tones = [np.sin(2 * np.pi * hz * t) * (t > 30) for hz in (0.614, 1.218)]
+    values = np.column_stack([tones[0] + 0.2 * tones[1], tones[1], tones[0] ** 3])
+    values += np.random.default_rng(0).normal(0, 0.02, values.shape)
+    found = wam.analyse_oscillations(wam.Recording("a", 30, t, ("a", "b", "c"), values)).oscillations
+    assert sorted(one.frequency_hz for one in found) == pytest.approx([0.614, 1.218], abs=0.002)
+
+
+def test_a_frequency_that_jumps_is_two_oscillations():
+    t = np.arange(2700) / 30
+    x = np.sin(2 * np.pi * np.cumsum(np.where(t < 58, 0.68, 0.76)) / 30) * (t > 30)
+    values = x[:, None] + np.random.default_rng(0).normal(0, 0.02, (len(t), 2))
+    found = wam.analyse_oscillations(wam.Recording("a", 30, t, ("a", "b"), values)).oscillations
+    assert sorted(one.frequency_hz for one in found) == pytest.approx([0.68, 0.76], abs=0.01)
+
+
+def test_a_source_too_small_to_move_its_voltage_is_named_by_its_response():
+    rng, t = np.random.default_rng(0), np.arange(3600) / 30
+    angle, voltage = lfilter([1], [1, -0.9], rng.normal(size=(2, len(t)))) * [[1e-3], [1e-4]]
+    channels = {"va_1": angle, "vm_1": 1 + voltage}
+    for unit in (1, 2, 3):
+        channels[f"pe_1_{unit}"] = 100 - 300 * unit * angle + rng.normal(0, 0.02, len(t))
+        channels[f"qe_1_{unit}"] = -900 * unit * voltage + rng.normal(0, 0.02, len(t))
+    channels["pe_1_1"] += 2 * np.sin(2 * np.pi * 0.7 * t) * (t > 70)
+    recording = wam.Recording("a", 30, t, tuple(channels), np.column_stack([*channels.values()]))
+    (found,) = wam.analyse_oscillations(recording).oscillations
+    assert (found.sources[0].name, found.sources[0].evidence) == ("generator 1_1", "response")
+
+
+def test_a_recording_in_many_blocks_gives_the_same_answer(forced, monkeypatch):
+    values = forced[1].values.copy()
+    values[495:505, :5], values[990:1010, 5:9] = np.nan, np.nan
+    recording = replace(forced[1], values=values)
+    whole = wam.analyse_oscillations(recording)
+    for name in ("signals.BLOCK_VALUES", "preparation.BLOCK_VALUES", "preparation.SHORTEST_BLOCK"):
+        monkeypatch.setattr(f"wam.oscillations.{name}", 500)
+    parts = wam.analyse_oscillations(recording)
+    for name in ("changes", "lost", "extremes"):
+        own, other = (getattr(one.signals, name)[..., one.signals.swinging] for one in (parts, whole))
+        np.testing.assert_array_equal(own, other)
+    assert (parts.oscillations[0].alarm, parts.oscillations[0].sources[0].name) == (
+        whole.oscillations[0].alarm,
+        whole.oscillations[0].sources[0].name,
+    )
+    assert parts.modes[0].damping_ratio == pytest.approx(whole.modes[0].damping_ratio, abs=1e-5)
 
 
 def exported(recording, folder):
@@ -176,8 +226,7 @@ def test_names_of_real_exports_are_paired(names):
 
 def test_a_ringdown_is_listed_with_its_mode_and_no_source():
     case = powersim.load_case("kundur")
-    run = powersim.simulate(case, duration=15, rate=30, events=[powersim.Fault(8, 1, 1.05, 0.05)])
-    traces = getattr(run, "traces", run)
+    traces = powersim.simulate(case, duration=15, rate=30, events=[powersim.Fault(8, 1, 1.05, 0.05)]).traces
     found = wam.analyse_oscillations(
         wam.Recording("a", 30, traces.t, traces.channels, traces.values)
     ).oscillations[0]
@@ -231,6 +280,28 @@ def test_the_new_england_event(reference_data):
     assert found.frequency_hz == pytest.approx(1.135, abs=0.01) and found.alarm < 70
     assert (found.start, found.end) == pytest.approx((65, 118), abs=5)
     assert (found.sources[0].name, found.amplitude) == ("Sub:2:Ln:2", pytest.approx(63, abs=2))
+
+
+@pytest.mark.parametrize(("name", "fault", "source"), [("ND2", 78, 64), ("ND3", 29, 10), ("ND9", 78, 10)])
+def test_negative_damping_is_traced_to_its_machine(reference_data, name, fault, source):
+    """The natural cases of Maslennikov et al. (2016), whose bus numbers are one higher."""
+    case = powersim.load_case(
+        reference_data / "andes" / "wecc179_gencls" / "wecc179_gencls.raw",
+        reference_data / "oscillations" / "wecc179" / f"{name}.dyr",
+        load_p=(0, 0, 1),
+        load_q=(0, 0, 1),
+    )
+    traces = powersim.simulate(
+        case,
+        duration=40,
+        rate=30,
+        events=[powersim.Fault(fault, 0.5, 0.55, 0.01)],
+        signals=["pe", "qe", "vm", "va"],
+        buses=[machine.bus for machine in case.machines],
+    ).traces
+    found = wam.analyse_oscillations(wam.Recording(name, 30, traces.t, traces.channels, traces.values))
+    first = found.oscillations[0]
+    assert first.sources[0].name == f"generator {source}_1" and first.kind != "forced"
 
 
 @pytest.mark.parametrize(

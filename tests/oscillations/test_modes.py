@@ -4,12 +4,12 @@ from scipy.signal import lfilter
 
 from wam import Recording, analyse_oscillations
 from wam.oscillations.meter import modes_between
-from wam.oscillations.signals import prepare
+from wam.oscillations.preparation import prepare
 
 
 def estimate_modes(values, channels, rate):
     recording = Recording("a", rate, np.arange(len(values)) / rate, tuple(channels), values)
-    return modes_between(prepare(recording, ()), 0, len(values))
+    return modes_between(prepare(recording, (), recording.channels), 0, len(values))
 
 
 def ring(t, frequency, damping):

@@ -8,11 +8,11 @@ import numpy as np
 
 from powersim import InputError
 from powersim.formats.tables.names import listing
-from powersim.support.arrays import Bools
+from powersim.support.arrays import Bools, Ints
 from powersim.support.files import PathLike
 from wam.oscillations.meter import modes_between
 from wam.oscillations.modes import MeasuredMode
-from wam.oscillations.signals import prepare
+from wam.oscillations.preparation import prepare
 from wam.recordings import screening
 from wam.recordings.from_table import Reading, understand
 from wam.recordings.loading import is_dataset, load_recording
@@ -39,22 +39,25 @@ class ChannelSummary:
 
 @dataclass(frozen=True)
 class Inspection:
-    """`signals` is the recording with only the distinct channels that were searched for oscillations.
-
-    `facts` says how the file was read.
-    """
+    """`facts` says how the file was read. `searched` are the distinct channels searched for oscillations."""
 
     facts: dict[str, Any]
     channels: list[ChannelSummary]
     oscillations: list[MeasuredMode]
-    signals: Recording
+    recording: Recording
+    searched: list[str]
     in_gap: Bools
+
+    @property
+    def signals(self) -> Recording:
+        """The recording with only the `searched` channels."""
+        return self.recording.select(self.searched)
 
     def plot(self, path: PathLike) -> None:
         """Save the signals, their masked stretches and their spectrum as one figure."""
         from wam.inspection.plot import plot_inspection  # matplotlib is slow to import
 
-        plot_inspection(self.signals, self.in_gap, self.oscillations, path)
+        plot_inspection(self.recording, self.searched, self.in_gap, self.oscillations, path)
 
 
 def _table_facts(reading: Reading) -> dict[str, Any]:
@@ -83,6 +86,23 @@ def _speeds(recording: Recording) -> tuple[str, ...]:
     return recording.match("dw_*") or recording.match("*speed*") or frequencies or recording.channels
 
 
+def _read(
+    path: PathLike, options: ReadOptions, scenario: int
+) -> tuple[Recording, dict[str, Any], Ints, Bools]:
+    """With the facts of its reading, the counts `[channel, flag]`, and the samples that lie in a gap."""
+    if is_dataset(path):
+        recording = load_recording(path, scenario=scenario)
+        flags = np.isnan(recording.values) * np.uint8(screening.MISSING)
+        facts, in_gap = {"scenario": scenario}, np.zeros(len(recording), dtype=bool)
+    else:
+        reading = understand(path, options)
+        recording, flags, facts = reading.recording, reading.flags, _table_facts(reading)
+        in_gap = np.ones(len(recording), dtype=bool)
+        in_gap[reading.samples] = False
+    general = {"rate": recording.rate, "samples": len(recording), "duration_s": float(np.ptp(recording.t))}
+    return recording, general | facts, np.array([np.bincount(own, minlength=5) for own in flags.T]), in_gap
+
+
 def inspect_recording(
     path: PathLike,
     targets: str | Sequence[str] = (),
@@ -90,44 +110,24 @@ def inspect_recording(
     scenario: int = 0,
 ) -> Inspection:
     """Inspect a table, or one scenario of a dataset. `targets` narrows it to the channels that match."""
-    if is_dataset(path):
-        recording = load_recording(path, scenario=scenario)
-        flags = np.isnan(recording.values) * np.uint8(screening.MISSING)
-        facts, in_gap = {"scenario": scenario}, np.zeros(len(recording), dtype=bool)
-    else:
-        reading = understand(path, options or ReadOptions())
-        recording, flags, facts = reading.recording, reading.flags, _table_facts(reading)
-        in_gap = ~np.isin(np.arange(len(recording)), reading.samples)
+    recording, facts, counts, in_gap = _read(path, options or ReadOptions(), scenario)
     shown = recording.match(targets or "*")
     if not shown:
         raise InputError(f"no channel of {path} matches `targets`; it has {listing(recording.channels)}")
 
     column_of = {name: column for column, name in enumerate(recording.channels)}
     columns = [column_of[name] for name in shown]
-    values = recording.values.take(columns, axis=1) if targets else recording.values
-    notes = redundant_channels(values, shown)
+    notes = redundant_channels(recording.values, recording.channels, columns)
     notes |= {recording.channels[column]: fault for column, fault in recording.faults.items()}
-    counts = np.array([np.bincount(flags[:, column], minlength=5) for column in columns])
-    summaries = (
-        np.fmin.reduce(values),
-        np.fmax.reduce(values),
-        counts[:, screening.MISSING],
-        counts[:, screening.DROPOUT],
-        counts[:, screening.STUCK],
-    )
+    low, high = np.fmin.reduce(recording.values).tolist(), np.fmax.reduce(recording.values).tolist()
+    missing, dropouts, stuck = counts.T[[screening.MISSING, screening.DROPOUT, screening.STUCK]].tolist()
     channels = [
-        ChannelSummary(name, low, high, missing, dropouts, frozen, notes.get(name, ""))
-        for name, low, high, missing, dropouts, frozen in zip(
-            shown, *(x.tolist() for x in summaries), strict=True
-        )
+        ChannelSummary(name, low[k], high[k], missing[k], dropouts[k], stuck[k], notes.get(name, ""))
+        for name, k in zip(shown, columns, strict=True)
     ]
 
-    signals = recording.select(
-        [name for name in (shown if targets else _speeds(recording)) if name not in notes]
-    )
-    searched = len(signals) > 2 and any(
-        quantity_of(name) is not Quantity.SET_POINT for name in signals.channels
-    )
-    modes = modes_between(prepare(signals, ()), 0, len(signals))[:MOST_MODES] if searched else []
-    general = {"rate": recording.rate, "samples": len(recording), "duration_s": float(np.ptp(recording.t))}
-    return Inspection(general | facts, channels, modes, signals, in_gap)
+    searched = [name for name in (shown if targets else _speeds(recording)) if name not in notes]
+    modes = []
+    if len(recording) > 2 and any(quantity_of(name) is not Quantity.SET_POINT for name in searched):
+        modes = modes_between(prepare(recording, (), searched), 0, len(recording))[:MOST_MODES]
+    return Inspection(facts, channels, modes, recording, searched, in_gap)

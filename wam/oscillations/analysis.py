@@ -12,12 +12,13 @@ from powersim import InputError
 from powersim.formats.tables.names import listing
 from powersim.support.files import PathLike
 from wam.oscillations.detector import OscillationAlarm, OscillationDetector
-from wam.oscillations.envelopes import VISIBLE, follow
+from wam.oscillations.envelopes import VISIBLE, follow, split_at_jump
 from wam.oscillations.episodes import SAME_FREQUENCY, UNDAMPED, Oscillation, measure
 from wam.oscillations.meter import WINDOW_SECONDS, ModeTrack, modes_between, track_modes
 from wam.oscillations.modes import MeasuredMode
 from wam.oscillations.pairing import find_terminals
-from wam.oscillations.signals import Signals, prepare
+from wam.oscillations.preparation import prepare
+from wam.oscillations.signals import Signals
 from wam.oscillations.terminals import Terminal, read_map
 from wam.recordings.joining import join
 from wam.recordings.loading import load_recording
@@ -32,6 +33,7 @@ RINGDOWN_OVER_AMBIENT = 9.0  # in power
 FADING_CYCLES = 10
 BY_PRODUCT = 0.1
 HARMONIC_TOLERANCE = 0.02
+HARMONIC_SLIP = 0.3  # cycles, over the whole oscillation
 
 
 @dataclass(frozen=True)
@@ -61,20 +63,29 @@ def _strength(one: Oscillation) -> tuple[bool, float]:
     )
 
 
-def _is_listed(found: Iterable[Oscillation], hz: float, start: float, end: float) -> bool:
-    """As it is, or as a harmonic."""
-    for one in found:
-        ratio = hz / one.frequency_hz
-        harmonic = one.kind != "ringdown" and abs(ratio - round(ratio)) < HARMONIC_TOLERANCE * round(ratio)
-        if one.overlaps(start, end) and (harmonic or abs(ratio - 1) < SAME_FREQUENCY):
-            return True
-    return False
+def _is_harmonic(one: Oscillation, hz: float, error: float) -> bool:
+    """A second source may lie near a multiple, but its phase then slips away."""
+    multiple = round(hz / one.frequency_hz) * one.frequency_hz
+    locked = any(math.isclose(multiple, own, rel_tol=HARMONIC_TOLERANCE) for own in one.harmonics_hz)
+    reach = HARMONIC_TOLERANCE * multiple
+    slip = error + HARMONIC_SLIP / max(one.end - one.start, 1 / one.frequency_hz)
+    return one.kind != "ringdown" and abs(hz - multiple) < (reach if locked else min(reach, slip))
+
+
+def _is_listed(found: Iterable[Oscillation], hz: float, start: float, end: float, error: float = 0) -> bool:
+    """As it is, or as a harmonic. `error` is that of `hz`."""
+    return any(
+        abs(hz / one.frequency_hz - 1) < SAME_FREQUENCY or _is_harmonic(one, hz, error)
+        for one in found
+        if one.overlaps(start, end)
+    )
 
 
 def _alarms(signals: Signals) -> list[OscillationAlarm]:
     """The longest first."""
     detector = OscillationDetector(signals.names, signals.rate)
-    detector.push(signals.values)
+    for block in signals.blocks(0, len(signals.t), slice(None)):
+        detector.push(block)
     duration = len(signals.t) / signals.rate
     return sorted(
         detector.take_ended() + detector.standing, key=lambda one: one.onset - (one.end or duration)
@@ -115,14 +126,16 @@ def _episodes(signals: Signals, modes: Sequence[MeasuredMode]) -> list[Oscillati
             raised = min(
                 [alarm.raised, *(one.raised for one in same if sample(one.end) >= envelope.centres[0])]
             )
-            if not _is_listed(found, envelope.hz, t[first], t[last]):
-                found.append(measure(signals, envelope, float(t[sample(raised)]), modes))
+            leaked = abs(envelope.drift * signals.rate / envelope.hz) > SAME_FREQUENCY  # from another
+            if not leaked and not _is_listed(found, envelope.hz, t[first], t[last]):
+                for part in split_at_jump(signals, envelope):
+                    found.append(measure(signals, part, float(t[sample(raised)]), modes))
     for mode, first, last in _ringing(signals):
-        if not _is_listed(found, mode.frequency_hz, t[first], t[last]):
+        if not _is_listed(found, mode.frequency_hz, t[first], t[last], error=math.inf):
             found.append(measure(signals, follow(signals, mode.frequency_hz, first, last), None, modes, mode))
     for mode in modes:
         if mode.damping_ratio + mode.damping_error < UNDAMPED and not _is_listed(
-            found, mode.frequency_hz, t[0], t[-1]
+            found, mode.frequency_hz, t[0], t[-1], mode.frequency_error
         ):
             found.append(measure(signals, follow(signals, mode.frequency_hz, 0, last_sample), None, modes))
 
@@ -148,7 +161,8 @@ def _outside_forcing(signals: Signals, oscillations: Sequence[Oscillation]) -> S
     calm = np.count_nonzero(~forced) / signals.rate
     if not forced.any() or calm < SHORTEST_CALM_SECONDS * (1 if forced.mean() < 0.5 else 2):
         return signals
-    return replace(signals, values=np.where(forced[:, None], np.nan, signals.values))
+    edges = np.flatnonzero(np.diff(forced, prepend=False, append=False)).reshape(-1, 2)
+    return replace(signals, breaks=signals.breaks + [(first, stop - 1) for first, stop in edges.tolist()])
 
 
 def _own_modes(modes: Iterable[MeasuredMode], oscillations: Sequence[Oscillation]) -> list[MeasuredMode]:
@@ -157,8 +171,29 @@ def _own_modes(modes: Iterable[MeasuredMode], oscillations: Sequence[Oscillation
     return [
         mode
         for mode in modes
-        if mode.damping_ratio > 3 * UNDAMPED or not _is_listed(forced, mode.frequency_hz, -math.inf, math.inf)
+        if mode.damping_ratio > 3 * UNDAMPED
+        or not _is_listed(forced, mode.frequency_hz, -math.inf, math.inf, error=math.inf)
     ]
+
+
+def _understood(
+    recording: Recording, terminals: PathLike | Sequence[Terminal], targets: str | Sequence[str]
+) -> tuple[str, Signals, list[str]]:
+    """Its name, its signals and its unused channels. A long recording itself can then be let go."""
+    named = recording
+    if targets:
+        if not (chosen := recording.match(targets)):
+            raise InputError(
+                f"no channel of {recording.name} matches `targets`; it has {listing(recording.channels)}"
+            )
+        headers = dict(zip(recording.channels, recording.headers, strict=False))
+        named = replace(recording.part(0, 0).select(chosen), headers=[headers[x] for x in chosen if headers])
+    paired = find_terminals(
+        named, read_map(terminals) if isinstance(terminals, str | os.PathLike) else terminals
+    )
+    signals = prepare(recording, paired, named.channels)
+    used = {*signals.names, *(name for terminal in paired for name in terminal.channels.values())}
+    return recording.name, signals, [name for name in named.channels if name not in used]
 
 
 def analyse_oscillations(
@@ -179,26 +214,14 @@ def analyse_oscillations(
     sources = [data] if isinstance(data, str | os.PathLike | Recording | powersim.Dataset) else list(data)
     if not sources:
         raise InputError("no data was given")
-    recording = join([load_recording(source, reading, scenario) for source in sources])
-    if targets:
-        if not (chosen := recording.match(targets)):
-            raise InputError(
-                f"no channel of {recording.name} matches `targets`; it has {listing(recording.channels)}"
-            )
-        headers = dict(zip(recording.channels, recording.headers, strict=False))
-        recording = replace(recording.select(chosen), headers=[headers[name] for name in chosen if headers])
-    paired = find_terminals(
-        recording, read_map(terminals) if isinstance(terminals, str | os.PathLike) else terminals
+    name, signals, unused = _understood(
+        join([load_recording(source, reading, scenario) for source in sources]), terminals, targets
     )
-    signals = prepare(recording, paired)
-    modes = modes_between(signals, 0, len(recording))
+    modes = modes_between(signals, 0, len(signals.t))
     oscillations = _episodes(signals, modes)
     if (calm := _outside_forcing(signals, oscillations)) is not signals:
-        modes = modes_between(calm, 0, len(recording))
+        modes = modes_between(calm, 0, len(signals.t))
     else:
         modes = _own_modes(modes, oscillations)
-    used = {*signals.names, *(name for terminal in paired for name in terminal.channels.values())}
-    unused = [name for name in recording.channels if name not in used]
-    return OscillationAnalysis(
-        recording.name, oscillations, modes, track_modes(calm, modes, window), paired, unused, signals
-    )
+    tracks = track_modes(calm, modes, window)
+    return OscillationAnalysis(name, oscillations, modes, tracks, signals.terminals, unused, signals)

@@ -25,13 +25,13 @@ def _bends(values: Floats) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     return bends, np.partition(some, rank)[:, rank]
 
 
-def glitches(values: Floats) -> Bools:
+def glitches(values: Floats, smallest: float = 0.0) -> Bools:
     """Samples in short bursts that leap away from a smooth signal, as a PMU's do where an angle wraps."""
     bends, usual = _bends(values)
     # A large oscillation has large bends, so they are judged by those around them too.
     count, width = -(-len(bends) // BLOCK), bends.shape[1]
     blocks = np.pad(bends, ((0, -len(bends) % BLOCK), (0, 0)), "symmetric").reshape(count, BLOCK, width)
-    least = GLITCH * np.where(usual > 0, usual, np.inf)
+    least = np.maximum(GLITCH * np.where(usual > 0, usual, np.inf), smallest)
     block, column = np.nonzero(blocks.max(axis=1) > least)
     near = blocks[(block + np.array([[-1], [0], [1]])).clip(0, count - 1), :, column]
     around = np.partition(near, BLOCK // 3)[..., BLOCK // 3].max(axis=0)

@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 
 from powersim.support.arrays import Complexes
-from wam.oscillations.energy import EnergySource, rank_sources, terminal_flows
+from wam.oscillations.energy import terminal_flows
 from wam.oscillations.envelopes import CYCLES, Envelope, demodulate
 from wam.oscillations.modes import MeasuredMode
 from wam.oscillations.signals import Signals
+from wam.oscillations.sources import EnergySource, rank_sources
 
 HARMONICS = 5
 LEAST_HARMONIC = 0.02
@@ -122,15 +123,16 @@ def measure(
     if mode and (ringing or (kind != "forced" and mode.damping_error < 0.01)):
         hz, damping = mode.frequency_hz, mode.damping_ratio
         kind = "natural" if abs(damping) > max(mode.damping_error, UNDAMPED) else kind
-    if damping > SUSTAINED_DAMPING and (ringing or growth * np.ptp(centres) < -CLEAR_CHANGE):
+    at_start, at_end = centres[0] < envelope.length * 0.75, len(t) - centres[-1] < envelope.length
+    struck = [first for first, _ in signals.breaks if abs(first - centres[0]) < envelope.length * 0.75]
+    faded = ringing or growth * np.ptp(centres) < -CLEAR_CHANGE
+    if (damping > SUSTAINED_DAMPING and faded) or (struck and not at_end and len(centres) < 2 * CYCLES):
         kind = "ringdown"
     flows = terminal_flows(signals, envelope)
     sources, doubt = ([], "") if kind == "ringdown" else rank_sources(signals, envelope, flows)
     peaks = np.abs(
         envelope.amplitudes[envelope.settled if kind != "ringdown" else slice(None)][:, signals.swinging]
     ).max(axis=0)
-    at_start, at_end = centres[0] < envelope.length * 0.75, len(t) - centres[-1] < envelope.length
-    struck = [first for first, _ in signals.breaks if abs(first - centres[0]) < envelope.length * 0.75]
     return Oscillation(
         start=float(t[struck[0] if struck else 0 if at_start else centres[0]]),
         end=float(t[-1 if at_end else centres[-1]]),

@@ -15,7 +15,6 @@ from wam.oscillations.meter import POOR_DAMPING
 from wam.oscillations.signals import Signals
 from wam.report.figures import legend_above, new_figure
 
-POINTS = 3000
 SPECTRA = 400
 MOST_SPECTRUM_SIGNALS = 24
 MOST_LINES = 6
@@ -29,15 +28,12 @@ def _label(name: str) -> str:
 def overview(analysis: OscillationAnalysis) -> Figure:
     """The signal that swings most, over the spectrogram of those that do."""
     signals, found = analysis.signals, analysis.oscillations
-    columns = signals.swinging[
-        np.argsort(-signals.changes[:, signals.swinging].std(axis=0))[:MOST_SPECTRUM_SIGNALS]
-    ]
+    movement = np.einsum("ij,ij->j", signals.changes, signals.changes)[signals.swinging]
+    columns = signals.swinging[np.argsort(-movement)[:MOST_SPECTRUM_SIGNALS]]
     shown = signals.names.index(found[0].channel) if found else columns[0]
     figure, axes = new_figure(2, row_height=2.3)
     top, bottom = axes[:, 0]
-    starts, x = np.arange(0, len(signals.t), len(signals.t) // POINTS + 1), signals.values[:, shown]
-    extremes = np.column_stack([np.fmin.reduceat(x, starts), np.fmax.reduceat(x, starts)])
-    top.plot(signals.t[starts].repeat(2), extremes.ravel(), linewidth=0.6)
+    top.plot(signals.t[:: signals.stretch].repeat(2), signals.extremes[..., shown].T.ravel(), linewidth=0.6)
     top.set_ylabel(_label(signals.names[shown]))
 
     hz = [one.frequency_hz for one in found] or [0.5]

@@ -51,21 +51,22 @@ class MeasuredMode:
     shape: dict[str, complex]
 
 
-def _averaged(values: Floats, stride: int, breaks: Sequence[tuple[int, int]]) -> Floats:
-    """Means of `stride` samples, less a straight line between each two breaks, which become NaN."""
-    means = values[: len(values) // stride * stride].reshape(-1, stride, values.shape[1]).mean(axis=1)
-    edges = [
-        0,
-        *(edge for first, last in breaks for edge in (first // stride, last // stride + 1)),
-        len(means),
-    ]
-    result = np.full(means.shape, np.nan)
-    for start, stop in list(pairwise(edges))[::2]:
-        whole = start + np.flatnonzero(np.isfinite(means[start:stop]).all(axis=1))
-        if len(whole) > 2:
-            t, x = whole - whole.mean(), means[whole] - means[whole].mean(axis=0)
-            result[whole] = x - np.outer(t, t @ x / (t @ t))
-    return result
+def stride_for(count: int, rate: float) -> int:
+    """How many of `count` samples to average into one."""
+    return max(1, min(int(rate / WORKING_RATE), max(count // FEWEST_ROWS, int(rate / WORKING_RATE / 2))))
+
+
+def _detrend(values: Floats, breaks: Sequence[tuple[int, int]]) -> None:
+    """Take out a straight line between each two breaks. Those, and rows that lack a value, become NaN."""
+    for first, last in breaks:
+        values[first : last + 1] = np.nan
+    known = np.isfinite(values.sum(axis=1))
+    values[~known] = np.nan
+    for start, stop in pairwise([0, *sorted(first for first, _ in breaks), len(values)]):
+        whole = start + np.flatnonzero(known[start:stop])
+        if len(whole) > 1:
+            t, x = whole - whole.mean(), values[whole]
+            values[whole] = x - x.mean(axis=0) - np.outer(t, t @ x / (t @ t))
 
 
 def _changes(signals: Floats) -> Floats:
@@ -120,18 +121,16 @@ def _poles(signals: Floats, lags: int) -> tuple[Complexes, Floats, Complexes]:
 def estimate_modes(
     values: Floats, channels: Sequence[str], rate: float, breaks: Sequence[tuple[int, int]] = ()
 ) -> list[MeasuredMode]:
-    """The modes of `values[sample, channel]`, strongest first.
+    """The modes of `values[sample, channel]`, which `stride_for` has brought to `rate`, strongest first.
 
     `breaks` are the first and last samples of disturbances, across which the model does not hold.
     """
-    stride = max(
-        1, min(int(rate / WORKING_RATE), max(len(values) // FEWEST_ROWS, int(rate / WORKING_RATE / 2)))
-    )
     present = np.isfinite(values).mean(axis=0) if len(values) else np.zeros(len(channels))
     used = np.flatnonzero(present >= 0.95 * present.max(initial=0))
-    if not len(used) or len(values) < 20 * stride:
+    if not len(used) or len(values) < 20:
         return []
-    signals = _averaged(values[:, used], stride, breaks)
+    signals = values[:, used]
+    _detrend(signals, breaks)
     changes = _changes(signals)
     if len(changes) > 4 * SPIKE_RANK:
         signals[2:][_glitched(np.abs(signals[2:] - signals[:-2]), np.abs(changes))] = np.nan
@@ -154,7 +153,7 @@ def estimate_modes(
     damping, damping_error = -poles.real / abs(poles), errors / abs(poles)
     real = (abs(damping) < MOST_DAMPING) & (damping_error < MOST_DAMPING_ERROR)
     real &= (poles.imag < math.tau * MOST_CYCLES) & (poles.imag * len(changes) > 2 * math.tau)
-    shares, to_hz = power * real / max(power[real].sum(), 1e-300), rate / stride / math.tau
+    shares, to_hz = power * real / max(power[real].sum(), 1e-300), rate / math.tau
     names, shapes = [channels[k] for k in used.tolist()], shapes * np.where(scale < np.inf, scale, 0)
     return [
         MeasuredMode(

@@ -12,6 +12,11 @@ from wam.oscillations.modes import MeasuredMode
 from wam.report.page import ResultTable
 
 _WHERE = {"generator": "{}", "bus": "{}, or what is not monitored behind it", "line": "the far end of {}"}
+_WHY = {
+    "energy flow": "Its energy comes from {}.",
+    "reactive power": "It is driven by the reactive power of {}.",
+    "response": "It is driven by {}, whose swing alone is no response to its voltage.",
+}
 
 
 def _percent(ratio: float) -> str:
@@ -23,12 +28,7 @@ def verdict(one: Oscillation) -> str:
     text = f"{kind} at {one.frequency_hz:.3f} Hz, from {one.start:.1f} to {one.end:.1f} s."
     if one.sources:
         best = one.sources[0]
-        by_energy = f" Its energy comes from {_WHERE[best.kind].format(best.name)}."
-        text += (
-            by_energy
-            if best.evidence == "energy flow"
-            else f" It is driven by the reactive power of {best.name}."
-        )
+        text += " " + _WHY[best.evidence].format(_WHERE[best.kind].format(best.name))
         return text + (f" The evidence is weak: {one.weak_evidence}." if one.weak_evidence else "")
     return text + (f" No source is named: {one.weak_evidence}." if one.weak_evidence else "")
 

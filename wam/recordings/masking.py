@@ -1,7 +1,7 @@
 """Tell signal from dropouts and stuck values, and find channels that add nothing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -110,12 +110,16 @@ def far_from_zero(values: Floats, channels: Sequence[str]) -> list[str]:
     return found
 
 
-def redundant_channels(values: Floats, channels: Sequence[str]) -> dict[str, str]:
-    """The channels that add nothing, each with the reason: "empty", "constant" or "same as X"."""
+def redundant_channels(values: Floats, channels: Sequence[str], among: Iterable[int] = ()) -> dict[str, str]:
+    """The channels that add nothing, each with the reason: "empty", "constant" or "same as X".
+
+    If any columns are given, only those are compared `among` themselves.
+    """
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     reasons: dict[str, str] = {}
     alike: dict[tuple[float, float, bytes], list[int]] = {}
-    for column, name in enumerate(channels):
+    for column in among or range(len(channels)):
+        name = channels[column]
         if low[column] >= high[column]:
             reasons[name] = "constant" if low[column] == high[column] else "empty"
             continue
