@@ -11,7 +11,8 @@ from numba.core import cgutils
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
-from numba.np.arrayobj import populate_array
+
+from powersim.compiler.shortcuts import array_value
 
 _WORD = ir.IntType(64)
 _TYPES: dict[object, "BoxType"] = {}
@@ -107,12 +108,8 @@ def _load(context: Any, builder: Any, kind: Any, words: Any, start: int) -> Any:
     if not isinstance(kind, types.Array):
         stored = types.float64 if isinstance(kind, types.Float) else types.int64
         return context.cast(builder, word(0, context.get_value_type(stored)), stored, kind)
-    array, shape = context.make_array(kind)(context, builder), [word(1 + k) for k in range(kind.ndim)]
-    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    populate_array(array, word(0, array.data.type), shape, strides, strides[-1], meminfo=None)
-    return array._getvalue()
+    data = word(0, context.get_data_type(kind.dtype).as_pointer())
+    return array_value(context, builder, kind, data, [word(1 + k) for k in range(kind.ndim)])
 
 
 def _get_field(context: Any, builder: Any, kind: BoxType, words: Any, name: str) -> Any:

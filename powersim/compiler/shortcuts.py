@@ -67,23 +67,30 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.gep(_member(context, builder, signature, args, "data"), [offset])
 
 
+def array_value(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    """A C-ordered array over memory that it does not own."""
+    strides = [shape[0].type(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    array, place = context.get_constant_null(kind), context.data_model_manager[kind].get_field_position
+    for name, value in (
+        ("data", data),
+        ("itemsize", strides[-1]),
+        ("nitems", functools.reduce(builder.mul, shape)),
+    ):
+        array = builder.insert_value(array, value, place(name))
+    for axis, (length, stride) in enumerate(zip(shape, strides, strict=True)):
+        array = builder.insert_value(array, length, [place("shape"), axis])
+        array = builder.insert_value(array, stride, [place("strides"), axis])
+    return array
+
+
 def _get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    member, result = functools.partial(_member, context, builder, signature, args), signature.return_type
-    address = _address(context, builder, signature, args)
+    result, address = signature.return_type, _address(context, builder, signature, args)
     if not isinstance(result, types.Array):
         return context.unpack_value(builder, result, address)
-    shape, strides = (cgutils.unpack_tuple(builder, member(n))[-result.ndim :] for n in ("shape", "strides"))
-    members = {
-        "data": address,
-        "shape": cgutils.pack_array(builder, shape),
-        "strides": cgutils.pack_array(builder, strides),
-        "itemsize": member("itemsize"),
-        "nitems": functools.reduce(builder.mul, shape),
-    }
-    view, model = context.get_constant_null(result), context.data_model_manager[result]
-    for name, value in members.items():
-        view = builder.insert_value(view, value, model.get_field_position(name))
-    return view
+    shape = cgutils.unpack_tuple(builder, _member(context, builder, signature, args, "shape"))
+    return array_value(context, builder, result, address, shape[-result.ndim :])
 
 
 def _set(context: Any, builder: Any, signature: Any, args: Any) -> None:
