@@ -45,7 +45,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError as error:
-            raise InputError('`scheduler` needs Dask: pip install ".[dask]" in the project folder') from error
+            raise InputError('`scheduler` needs Dask: pip install "powersim-wam[dask]"') from error
         try:
             self._client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -3,6 +3,7 @@
 import http.client
 import json
 import shutil
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -158,3 +159,11 @@ def test_the_page_in_a_browser(browser, serve, device, width):
     page.wait_for_selector("body.lost")
     page.close()
     assert not errors and all(url.startswith(watch.url) for url in seen)
+
+
+def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "flask", None)
+    monkeypatch.delitem(sys.modules, "wam.live.page", raising=False)
+    with pytest.raises(powersim.InputError, match=r"powersim-wam\[page\]"):
+        wam.Watch("run.csv", folder=tmp_path / "alarms", http=0)
+    assert not (tmp_path / "alarms").exists()

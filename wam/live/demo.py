@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import numpy as np
 
@@ -28,6 +29,7 @@ def demonstration(
 
     It has no stabilizers, so its inter-area mode is poorly damped.
     """
+    import_module("wam.live.page")  # says at once if the extra is missing
     case = load_case("kundur-dc")
     calm = SimulatedPmus(case, rate=RATE, signals=SIGNALS, seed=seed ^ 1)
     t = np.arange(TRAINING_SECONDS * RATE, dtype=np.float64) / RATE

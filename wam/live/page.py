@@ -21,7 +21,7 @@ try:
 
     PLOTLY = resources.files("plotly") / "package_data" / "plotly.min.js"
 except ImportError as error:
-    raise InputError('the page needs an extra: pip install ".[page]" in the project folder') from error
+    raise InputError('the page needs an extra: pip install "powersim-wam[page]"') from error
 
 MAX_CONNECTIONS = 64
 SECONDS_SHOWN = 30

@@ -66,6 +66,8 @@ class Watch:
         self.url: str | None = None
         self._is_stopped = False
         in_real_time = self._is_live or self._speed < math.inf
+        if http is not None:
+            from wam.live.page import Page  # an extra, whose absence should leave no folder behind
         with ExitStack() as stack:
             self.alarms = stack.enter_context(
                 closing(AlarmLog(Path(folder) if folder else None, on_alarm, in_real_time))
@@ -73,8 +75,6 @@ class Watch:
             beside = stack.enter_context(ThreadPoolExecutor(2))
             self._beside = beside.submit if in_real_time else None
             if http is not None:
-                from wam.live.page import Page
-
                 self.url = stack.enter_context(closing(Page(self, host, http))).url
             self._opened = stack.pop_all()
 
