@@ -1,205 +1,205 @@
-"""Time every command and its Python call: python -m benchmarks.everything [WORD...]
+"""Time every command and its Python call: python -m benchmarks.everything [JOB...] [--cpu] [--long]
 
-Each runs on a small input, a usual one and one ten times larger. The usual one also runs cold, with nothing
-compiled; limited to AVX2; and from a read-only copy of the packages. Words choose jobs by name.
+Each job runs on a small input with nothing compiled, then warm on that and on a large one. Python's times
+leave out the imports. `--long` instead gives the commands that read recordings one hour and ten hours.
 """
 
-import compileall
+import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 import powersim
-from benchmarks.inputs import write_grid, write_samples
+import wam
+from benchmarks.inputs import write_frequencies, write_grid, write_samples
 from benchmarks.timing import timed_command
-from benchmarks.tops_peer import tops_run
+from wam.pnn import TableModel
 
-GRID = "powersim.load_case('grid{n}.raw', 'grid{n}.dyr')"
-DATA = "powersim.open_dataset('data{n}.h5')"
-MODEL = "wam.load_monitor('model.h5')"
-PNN = "wam.pnn.TableModel"
-GRIDS, RECORDS, SECONDS, ROWS = (1, 30, 300), (6, 120, 1200), (10, 360, 3600), (200, 2000, 20_000)
-# The command, its Python call, the unit of size, and the three sizes.
+
+class Job(NamedTuple):
+    """`{n}` stands for the size. An input, such as `{data}`, is made when a job first names it."""
+
+    command: str
+    call: str
+    sizes: tuple[int, ...] = (1,)
+    unit: str = ""
+
+
+GRID, KUNDUR = "powersim.load_case('{grid}.raw', '{grid}.dyr')", "powersim.load_case('kundur')"
+DATA, PNN = "powersim.open_dataset('{data}')", "wam.pnn.TableModel"
+RECORDS, MINUTES, ROWS = ((6, 600), "records"), ((1, 30), "minutes"), ((200, 20_000), "rows")
 JOBS = {
-    "cases": ("powersim cases", "from powersim.models import MODELS", "", (1, 1, 1)),
-    "flow": (
-        "powersim flow grid{n}.raw",
-        "powersim.power_flow(powersim.load_case('grid{n}.raw'))",
-        "grids",
-        GRIDS,
+    "cases": Job("powersim cases", "powersim.load_study('kundur-mixed')"),
+    "flow": Job(
+        "powersim flow {grid}.raw",
+        "powersim.power_flow(powersim.load_case('{grid}.raw'))",
+        (6, 6000),
+        "buses",
     ),
-    "modes": (
-        "powersim modes grid{n}.raw --dyr grid{n}.dyr",
-        f"powersim.find_modes({GRID})",
-        "grids",
-        (1, 6, 60),
+    "modes": Job(
+        "powersim modes {grid}.raw --dyr {grid}.dyr", f"powersim.find_modes({GRID})", (6, 240), "buses"
     ),
-    "simulate kundur": (
-        "powersim simulate kundur --prbs 0.02 --duration {n} -o out.csv",
-        "powersim.simulate(powersim.load_case('kundur'), prbs=0.02, duration={n})",
-        "s",
-        (1, 10, 100),
-    ),
-    "simulate a raw": (
-        "powersim simulate grid{n}.raw --dyr grid{n}.dyr --fault 5,1,1.08 -o out.csv",
+    "simulate": Job(
+        "powersim simulate {grid}.raw --dyr {grid}.dyr --fault 5,1,1.08 -o out.csv",
         f"powersim.simulate({GRID}, [powersim.Fault(5, 1, 1.08)])",
-        "grids",
-        GRIDS,
+        (6, 1800),
+        "buses",
     ),
-    "generate": (
+    "screen": Job(
+        "powersim screen {grid}.raw --dyr {grid}.dyr", f"powersim.screen({GRID})", (6, 120), "buses"
+    ),
+    "generate": Job(
         "powersim generate kundur-mixed --count {n} -o out.h5",
         "powersim.generate('kundur-mixed', 'out.h5', count={n})",
+        (6, 6000),
+        "records",
+    ),
+    "info": Job("powersim info {data}", f"{DATA}.summary()", *RECORDS),
+    "plot": Job("powersim plot {data} -o out.png", f"powersim.plot_dataset({DATA}, 'out.png')", *RECORDS),
+    "export": Job(
+        "powersim export {data} -o out.csv", f"powersim.write_csv({DATA}[0].truth, 'out.csv')", *RECORDS
+    ),
+    "run": Job("wam run --count {n} -o out", "wam.run(folder='out', count={n})", (6,), "records"),
+    "train": Job("wam train {data} -o out.h5", "wam.train('{data}')", *RECORDS),
+    "evaluate": Job(
+        "wam evaluate {model} {data}", "wam.evaluate(wam.load_monitor('{model}'), '{data}')", *RECORDS
+    ),
+    "predict": Job(
+        "wam predict {pmu_model} {pmus} -o out.csv",
+        "wam.predict(wam.load_monitor('{pmu_model}'), '{pmus}', 'out.csv')",
+        *MINUTES,
+    ),
+    "compare": Job("wam compare --trials {n}", "wam.compare(trials={n})", (2, 6), "trials"),
+    "delay": Job("wam delay {data}", "wam.error_against_delay('{data}')", (6,), "records"),
+    "local": Job("wam local {data}", "wam.wide_against_local('{data}')", (6,), "records"),
+    "inspect": Job("wam inspect {pmus}", "wam.inspect_recording('{pmus}')", *MINUTES),
+    "oscillations": Job("wam oscillations {pmus}", "wam.analyse_oscillations('{pmus}')", *MINUTES),
+    "serve": Job(
+        "powersim serve kundur --port 0 --duration 1",
+        f"with powersim.PmuServer(powersim.SimulatedPmus({KUNDUR}), 0) as server: server.run(1)",
+        unit="s",
+    ),
+    "record": Job("wam record {url} --seconds 1 -o out.csv", "wam.record('{url}', 'out.csv', 1)", unit="s"),
+    "watch": Job(
+        "wam watch {pmus} --model {pmu_model} -o out",
+        "with wam.Watch('{pmus}', wam.load_monitor('{pmu_model}'), folder='out') as watch: watch.run()",
+        (1, 10),
+        "minutes",
+    ),
+    "demo": Job("wam demo --http 0 --seconds 1 -o out", "", unit="s"),
+    "damp": Job(
+        "wam damp kundur --scenarios {n} --unseen {n} --evaluations 200 --no-evolution -o out",
+        f"wam.damp({KUNDUR}, 'out', scenarios={{n}}, unseen={{n}}, evaluations=200, evolution=False)",
+        (4,),
         "scenarios",
-        (10, 2000, 20_000),
     ),
-    "info": ("powersim info data{n}.h5", f"{DATA}.summary()", "scenarios", RECORDS),
-    "plot": ("powersim plot data{n}.h5", f"powersim.plot_dataset({DATA}, 'out.png')", "scenarios", RECORDS),
-    "export": (
-        "powersim export data{n}.h5 -o out.csv",
-        f"powersim.write_csv({DATA}[0].truth, 'out.csv')",
-        "scenarios",
-        RECORDS,
+    "pnn train": Job("wam pnn train {rows} --target y -o out.h5", f"{PNN}.train('{{rows}}', 'y')", *ROWS),
+    "pnn predict": Job(
+        "wam pnn predict {pnn} {rows} -o out.csv",
+        f"{PNN}.load('{{pnn}}').predict('{{rows}}', 'out.csv')",
+        *ROWS,
     ),
-    "run": ("wam run --count {n} -o out", "wam.run(folder='out', count={n})", "scenarios", (3, 20, 200)),
-    "train": ("wam train data{n}.h5 -o out.h5", "wam.train('data{n}.h5')", "scenarios", RECORDS),
-    "train paper": (
-        "wam train data{n}.h5 --recipe paper -o out.h5",
-        "wam.train('data{n}.h5', recipe='paper')",
-        "scenarios",
-        RECORDS,
-    ),
-    "evaluate": (
-        "wam evaluate model.h5 data{n}.h5",
-        f"wam.evaluate({MODEL}, 'data{{n}}.h5')",
-        "scenarios",
-        RECORDS,
-    ),
-    "predict": (
-        "wam predict model.h5 run{n}.csv -o out.csv",
-        f"wam.predict({MODEL}, 'run{{n}}.csv', 'out.csv')",
-        "s",
-        SECONDS,
-    ),
-    "inspect": ("wam inspect run{n}.csv", "wam.inspect_recording('run{n}.csv')", "s", SECONDS),
-    "delay": ("wam delay data{n}.h5", "wam.error_against_delay('data{n}.h5')", "scenarios", (3, 6, 60)),
-    "local": ("wam local data{n}.h5", "wam.wide_against_local('data{n}.h5')", "scenarios", (3, 6, 60)),
-    "compare": ("wam compare --trials {n}", "wam.compare(trials={n})", "trials", (3, 10, 100)),
-    "pnn train": (
-        "wam pnn train rows{n}.csv --target y -o out.h5",
-        f"{PNN}.train('rows{{n}}.csv', 'y')",
-        "rows",
-        ROWS,
-    ),
-    "pnn predict": (
-        "wam pnn predict pnn.h5 rows{n}.csv -o out.csv",
-        f"{PNN}.load('pnn.h5').predict('rows{{n}}.csv', 'out.csv')",
-        "rows",
-        ROWS,
-    ),
-    "pnn evaluate": (
-        "wam pnn evaluate pnn.h5 rows{n}.csv",
-        f"{PNN}.load('pnn.h5').evaluate('rows{{n}}.csv')",
-        "rows",
-        ROWS,
+    "pnn evaluate": Job(
+        "wam pnn evaluate {pnn} {rows}", f"{PNN}.load('{{pnn}}').evaluate('{{rows}}')", *ROWS
     ),
 }
-# How many of TOPS's 10 s runs a job of size 1 stands for.
-TOPS_RUNS = {"simulate kundur": 0.1, "generate": 1}
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "OPENBLAS_CORETYPE": "Haswell"}
-START_UP = {
-    "powersim --help": ("powersim", "--help"),
-    "wam --help": ("wam", "--help"),
-    "powersim simulate kundur": ("powersim", "simulate", "kundur", "-o", "out.csv"),
-    "importing its libraries": ("timeit", "-n1", "-r1", "import numpy, scipy.linalg, numba, typer"),
+LONG = {name: JOBS[name].command for name in ("inspect", "oscillations", "predict")}
+LONG["evaluate"] = "wam evaluate {pmu_model} {pmus}"
+
+# Each input's file, and what writes it.
+INPUTS = {
+    "grid": ("grid{n}", lambda n, path: write_grid(n // 6, path)),
+    "data": ("data{n}.h5", lambda n, path: powersim.generate("kundur-mixed", path, count=n)),
+    "pmus": ("pmus{n}.csv", write_frequencies),
+    "rows": ("rows{n}.csv", write_samples),
+    "model": ("model.h5", lambda _, path: wam.train(made("data", 24)).save(path)),
+    "pmu_model": ("pmu.h5", lambda _, path: wam.train(made("pmus", 2), targets="Frequency*").save(path)),
+    "pnn": ("pnn.h5", lambda _, path: TableModel.train(made("rows", 200), "y").save(path)),
 }
 CALLER = """
 import sys, time, powersim, wam, wam.pnn
-exec(sys.argv[1])
-start = time.perf_counter()
-exec(sys.argv[2])
-print(time.perf_counter() - start)
+clock = getattr(time, sys.argv[1])
+for call in sys.argv[2:]:
+    start = clock()
+    exec(call)
+    print("took", clock() - start)
 """
 
 
-def prepare():
-    for n in {*GRIDS, 6, 60}:
-        write_grid(n, f"grid{n}")
-    for n in {*RECORDS, 3, 60}:
-        powersim.generate("kundur-mixed", f"data{n}.h5", count=n)
-    for n in SECONDS:
-        powersim.save_run(
-            powersim.simulate(powersim.load_case("kundur"), prbs=0.02, duration=n), f"run{n}.csv"
-        )
-    for n in ROWS:
-        write_samples(n, f"rows{n}.csv")
-    timed_command("wam", "train", "data120.h5", "-o", "model.h5")
-    timed_command("wam", "pnn", "train", "rows2000.csv", "--target", "y", "-o", "pnn.h5")
+def made(name, n):
+    pattern, write = INPUTS[name]
+    path = Path("..", pattern.format(n=n)).resolve()
+    if not any(path.parent.glob(f"{path.stem}.*")):
+        write(n, str(path))
+    return str(path)
 
 
-def read_only_copy(folder):
-    """The packages, with their bytecode, where nothing more can be written (unless by root)."""
-    root = Path(powersim.__file__).parents[1]
-    for name in ("powersim", "wam", "scenarios"):
-        shutil.copytree(root / name, folder / name)
-    compileall.compile_dir(folder, quiet=1)
-    for path in folder.rglob("*"):
-        path.chmod(0o555)
-    return set(folder.rglob("*"))
+def filled(text, n, url=None):
+    return text.format(n=n, url=url, **{name: made(name, n) for name in INPUTS if f"{{{name}}}" in text})
 
 
-def python_seconds(warm_up, call):
-    result = subprocess.run([sys.executable, "-c", CALLER, warm_up, call], stdout=subprocess.PIPE, check=True)
-    return float(result.stdout.split()[-1])
+@contextmanager
+def serving():
+    with powersim.PmuServer(powersim.SimulatedPmus(powersim.load_case("kundur")), 0) as server:
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        try:
+            yield server.url
+        finally:
+            server.stop()
+            thread.join()
 
 
-def variant_seconds(words, **variables):
-    timed_command(*words, env=os.environ | variables)
-    return timed_command(*words, env=os.environ | variables)[0]
+def python_seconds(calls, cpu, env):
+    command = [sys.executable, "-c", CALLER, "process_time" if cpu else "perf_counter", calls[0], *calls]
+    result = subprocess.run(command, capture_output=True, text=True, env=env)
+    if result.returncode:
+        raise RuntimeError(f"{calls} failed: {result.stderr}")
+    return [float(line.split()[1]) for line in result.stdout.splitlines() if line.startswith("took ")][1:]
 
 
-def measure(name, scratch, tops):
-    command, call, unit, sizes = JOBS[name]
-    small, usual, _ = (command.format(n=n).split() for n in sizes)
-    cold = timed_command(*usual, env=os.environ | {"POWERSIM_CACHE": tempfile.mkdtemp(dir=scratch)})[0]
-    timed_command(*small)
-    seconds, memory = zip(*(timed_command(*command.format(n=n).split()) for n in sizes), strict=True)
-    calls = [python_seconds(call.format(n=sizes[0]), call.format(n=n)) for n in sizes]
-    avx2 = variant_seconds(usual, **AVX2)
-    locked = timed_command(*usual, env=os.environ | {"PYTHONPATH": str(scratch / "installed")})[0]
-    ratio = f"{tops * TOPS_RUNS[name] * sizes[2] / calls[2]:.0f}" if name in TOPS_RUNS else ""
-    cells = (
-        f"{', '.join(map(str, sizes))} {unit}" if unit else "",
-        *(
-            " / ".join(f"{value:.{digits}f}" for value in values)
-            for values, digits in ((seconds, 1), (calls, 3))
-        ),
-        f"{memory[1]:.0f} / {memory[2]:.0f}",
-        *(f"{value:.1f}" for value in (cold, avx2, locked)),
-        ratio,
+def figures(values):
+    return "/".join(f"{value:.2g}" if value < 10 else f"{value:.0f}" for value in values)
+
+
+def measure(job, cpu):
+    env = os.environ | {"POWERSIM_CACHE": "kernels"}
+    with serving() if "{url}" in job.command else nullcontext() as url:
+        commands = [filled(job.command, n, url).split() for n in job.sizes]
+        first, *warm = (timed_command(*words, env=env, cpu=cpu) for words in (commands[0], *commands))
+        calls = python_seconds([filled(job.call, n, url) for n in job.sizes], cpu, env) if job.call else []
+    sizes = f"{'/'.join(map(str, job.sizes))} {job.unit}" if job.unit else ""
+    return sizes, figures(first[:1]), figures(run[0] for run in warm), figures(calls), f"{warm[-1][1]:.0f}"
+
+
+def measure_long(command, cpu):
+    _, *runs = (timed_command(*filled(command, minutes).split(), cpu=cpu) for minutes in (1, 60, 600))
+    return map(figures, zip(*runs, strict=True))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", help=", ".join(JOBS))
+    parser.add_argument("--cpu", action="store_true", help="give processor time, for a busy machine")
+    parser.add_argument("--long", action="store_true")
+    arguments = parser.parse_args()
+    jobs, row = (LONG, measure_long) if arguments.long else (JOBS, measure)
+    if unknown := set(arguments.jobs) - set(jobs):
+        parser.error(f"no job {', '.join(unknown)}")
+    header = (
+        ["Job", "Seconds", "MB"] if arguments.long else ["Job", "Sizes", "First", "Command", "Python", "MB"]
     )
-    print("|", " | ".join((name, *cells)), "|", flush=True)
-
-
-def main(words):
-    tops = tops_run()[0]
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        os.chdir(scratch)
-        prepare()
-        installed = read_only_copy(scratch / "installed")
-        print("| Job | Sizes | Command, s | Python, s | Peak MB | Cold | AVX2 | Read-only | Times TOPS |")
-        print("|---" * 9 + "|")
-        for name in JOBS:
-            if not words or any(word in name for word in words):
-                measure(name, scratch, tops)
-        assert set((scratch / "installed").rglob("*")) == installed, "something was written beside the code"
-        print()
-        for label, command in START_UP.items():
-            print(f"{label}: {min(timed_command(*command)[0] for _ in range(5)):.2f} s")
+    print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.jobs or jobs:
+            with chdir(tempfile.mkdtemp(dir=scratch)):
+                print("|", " | ".join([name, *row(jobs[name], arguments.cpu)]), "|", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

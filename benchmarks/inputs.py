@@ -1,9 +1,11 @@
 """Made-up inputs of any size."""
 
+import itertools
 import re
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import lfilter
 
 EXAMPLE = Path(__file__).parents[1] / "docs" / "example"
 _BUS_FIELDS = {0: 1, 1: 1, 2: 1, 3: 1, 4: 2, 5: 2}  # by section: how many leading fields are bus numbers
@@ -41,3 +43,15 @@ def write_samples(rows, path):
     target = np.tanh(curves @ np.hanning(20) / 20) + rng.normal(0, 0.05, rows)
     header = ",".join([*(f"x{k}" for k in range(20)), "y"])
     np.savetxt(path, np.column_stack([curves, target]), "%.5f", ",", header=header, comments="")
+
+
+def write_frequencies(minutes, path, channels=20, rate=60):
+    """Noisy frequencies that ring at 0.95 Hz, with a dropout. They repeat after ten minutes."""
+    rng, count = np.random.default_rng(0), min(minutes, 10) * 60 * rate
+    swings = lfilter([1], [1, -1.96, 0.97], rng.normal(0, 1e-4, (count, channels)), axis=0)
+    values = 60 + swings + rng.normal(0, 1e-4, swings.shape)
+    values[1000:1010, 0] = 0
+    rows = itertools.cycle([(",%.5f" * channels) % tuple(row) + "\n" for row in values.tolist()])
+    with Path(path).open("w") as file:
+        file.write("time" + "".join(f",Frequency {k}" for k in range(channels)) + "\n")
+        file.writelines(f"{k / rate:.4f}{next(rows)}" for k in range(minutes * 60 * rate))

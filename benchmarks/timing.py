@@ -21,15 +21,16 @@ _LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 """
 
 
-def timed_command(*words, env=None):
+def timed_command(*words, env=None, cpu=False):
     """Seconds and peak megabytes of one run of `python -m WORDS`, start-up included. Needs Linux."""
     command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", *map(str, words)]
     result = subprocess.run(command, capture_output=True, text=True, env=env)
     if result.returncode:
         raise RuntimeError(f"{words} failed: {result.stderr}")
-    seconds, megabytes = map(float, result.stdout.split())
-    return seconds, megabytes
+    seconds, cpu_seconds, megabytes = map(float, result.stdout.split())
+    return cpu_seconds if cpu else seconds, megabytes
