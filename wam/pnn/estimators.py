@@ -5,7 +5,6 @@ from dataclasses import asdict
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
-import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -104,19 +103,11 @@ class Estimator(Settings, ABC):
 
         plot_weights(self._fitted(), channels, path)
 
-    def write(self, file: h5py.File) -> None:
-        file.attrs.update(
-            {key: value for key, value in asdict(self).items() if value is not None}, task=self.task
-        )
-        self._fitted().save(file.create_group("network"))
-
-    @abstractmethod
-    def read(self, file: h5py.File) -> None:
-        """Take what `write` stored about the targets."""
+    def stored(self) -> dict[str, Any]:
+        return asdict(self) | {"task": self.task, "network": self._fitted().stored()}
 
     def save(self, path: PathLike) -> None:
-        with PNN.create(path) as file:
-            self.write(file)
+        PNN.save(path, self.stored())
 
 
 class PNNRegressor(Estimator):
@@ -142,12 +133,8 @@ class PNNRegressor(Estimator):
         actual = np.reshape(y, predicted.shape)
         return float(1 - np.mean(np.mean((predicted - actual) ** 2, axis=0) / np.var(actual, axis=0)))
 
-    def write(self, file: h5py.File) -> None:
-        super().write(file)
-        file.attrs["flat"] = int(self._flat)
-
-    def read(self, file: h5py.File) -> None:
-        self._flat = bool(file.attrs["flat"])
+    def stored(self) -> dict[str, Any]:
+        return super().stored() | {"flat": int(self._flat)}
 
 
 class PNNClassifier(Estimator):
@@ -183,26 +170,25 @@ class PNNClassifier(Estimator):
         """The accuracy."""
         return float(np.mean(self.predict(X, times) == np.asarray(y)))
 
-    def write(self, file: h5py.File) -> None:
-        super().write(file)
+    def stored(self) -> dict[str, Any]:
         classes = np.array(self.classes_.tolist())
-        file["classes"] = classes if classes.dtype.kind in "fiub" else classes.astype(str).tolist()
-
-    def read(self, file: h5py.File) -> None:
-        stored = file["classes"]
-        self.classes_ = stored[()] if stored.dtype.kind in "fiub" else stored.asstr()[()].astype(str)
+        return super().stored() | {
+            "classes": classes if classes.dtype.kind in "fiub" else classes.astype(str)
+        }
 
 
-def read_estimator(file: h5py.File) -> Estimator:
-    kind = {"regression": PNNRegressor, "classification": PNNClassifier}[file.attrs["task"]]
-    stored = {key: np.asarray(file.attrs[key]).item() for key in asdict(Settings()) if key in file.attrs}
-    estimator: Estimator = kind(**stored)
-    estimator.network_ = ProcessNetwork.load(file["network"])
-    estimator.read(file)
+def restored(stored: dict[str, Any]) -> Estimator:
+    kind = {"regression": PNNRegressor, "classification": PNNClassifier}[stored["task"]]
+    estimator: Estimator = kind(**{key: stored[key] for key in asdict(Settings()) if key in stored})
+    estimator.network_ = ProcessNetwork.restored(stored["network"])
+    if isinstance(estimator, PNNRegressor):
+        estimator._flat = bool(stored["flat"])
+    elif isinstance(estimator, PNNClassifier):
+        estimator.classes_ = np.array(stored["classes"])
     return estimator
 
 
 def load_pnn(path: PathLike) -> Estimator:
     """A network saved by `save` or by `wam pnn train`."""
-    with PNN.open(path) as file, PNN.reading(path):
-        return read_estimator(file)
+    with PNN.load(path) as stored:
+        return restored(stored)

@@ -19,6 +19,8 @@ TIME_LANES = 16
 
 # The largest m and k, the counts of channels, times and outputs, and whether the neurons use tanh.
 Sizes = tuple[int, int, int, int, int, int]
+# `x[block, input, sample]`, `y[block, output, sample]`, and whether they are classes.
+Data = tuple[Singles, Singles, bool]
 
 
 @inlined
@@ -51,13 +53,7 @@ def offsets(sizes: Sizes) -> tuple[int, int, int, int]:
 
 @compiled("process network")
 def expand(
-    particles: Floats,
-    sizes: Sizes,
-    t: Singles,
-    q: Singles,
-    rows: Singles,
-    flat: Singles,
-    dense: Singles,
+    particles: Floats, sizes: Sizes, t: Singles, q: Singles, rows: Singles, flat: Singles, dense: Singles
 ) -> None:
     """Each particle as a plain network over the samples, into `dense`, which starts as zeros.
 
@@ -78,10 +74,8 @@ def expand(
             if squash:
                 out[at_bias + output] = bias
                 for j in range(m):
-                    out[at_thresholds + j], out[at_readout + output * m + j] = (
-                        -particle[thresholds + j],
-                        gains[j],
-                    )
+                    out[at_thresholds + j] = -particle[thresholds + j]
+                    out[at_readout + output * m + j] = gains[j]
             else:
                 for j in range(m):
                     bias -= gains[j] * particle[thresholds + j]
@@ -96,18 +90,11 @@ def expand(
                         w = w + _decay(z * z * -0.5) * (GAUSSIAN_PEAK * particle[2 + at] * flat[at])
                     store(rows, sampled + block, w * fetch(q, block, zero))
                 values = flat[sampled * width :]
-                if squash:
-                    target = out[j * inputs + i * times :]
+                for output in range(1 if squash else outputs):
+                    gain = 1.0 if squash else particle[readout + output * room + j]
+                    target = out[(j if squash else output) * inputs + i * times :]
                     for s in range(times):
-                        target[s] = values[s]
-                else:
-                    for output in range(outputs):
-                        gain, target = (
-                            particle[readout + output * room + j],
-                            out[output * inputs + i * times :],
-                        )
-                        for s in range(times):
-                            target[s] += gain * values[s]
+                        target[s] += gain * values[s]
 
 
 @inlined
@@ -121,65 +108,41 @@ def _squared_error(z: Singles, first: int, y: Singles, classify: bool, zero: Lan
     return total
 
 
-@inlined
-def _score(
-    particles: Floats,
-    sizes: Sizes,
-    dense: Singles,
-    x: Singles,
-    y: Singles,
-    classify: bool,
-    work: Singles,
-    totals: Floats,
-    zero: Lanes,
-) -> None:
-    """`x[block, input, sample]` and `y[block, output, sample]` -> `totals[particle, lane]`."""
-    _, _, channels, times, outputs, squash = sizes
-    inputs, hidden, z = channels * times, work[0], work[1]
-    thresholds, readout, bias, size = offsets(sizes)
-    for block in range(len(x)):
-        if squash:
-            for p in range(len(particles)):
-                weights, m = dense[p * size :], int(particles[p, 1] + 0.5)
-                layer(weights, (0, inputs, 1), m, inputs, x[block], weights, thresholds, hidden, True, zero)
-                layer(weights, (readout, m, 1), outputs, m, hidden, weights, bias, z, False, zero)
-                accumulate(totals, p, _squared_error(z, 0, y[block], classify, zero))
-        else:
-            # The linear networks of several particles make one matrix, so that they share each load of x.
-            biases = len(particles) * outputs * inputs
-            for first in range(0, len(particles), TILE):
-                count, row = min(TILE, len(particles) - first), first * outputs
-                layer(
-                    dense,
-                    (row * inputs, inputs, 1),
-                    count * outputs,
-                    inputs,
-                    x[block],
-                    dense,
-                    biases + row,
-                    z,
-                    False,
-                    zero,
-                )
-                for p in range(count):
-                    accumulate(totals, first + p, _squared_error(z, p * outputs, y[block], classify, zero))
-
-
 @cache
 def score_kernel(width: int) -> Callable[..., None]:
     """For `width` samples at once. One kernel serves networks of every size."""
 
     @compiled("process network")
     def score(
-        particles: Floats,
-        sizes: Sizes,
-        dense: Singles,
-        x: Singles,
-        y: Singles,
-        classify: bool,
-        work: Singles,
-        totals: Floats,
+        particles: Floats, sizes: Sizes, dense: Singles, data: Data, work: Singles, totals: Floats
     ) -> None:
-        _score(particles, sizes, dense, x, y, classify, work, totals, zeros(np.float32, width))
+        """Add the squared errors to `totals[particle, lane]`."""
+        (x, y, classify), (_, _, channels, times, outputs, squash) = data, sizes
+        inputs, hidden, z, zero = channels * times, work[0], work[1], zeros(np.float32, width)
+        thresholds, readout, bias, size = offsets(sizes)
+        biases = len(particles) * outputs * inputs
+        for block in range(len(x)):
+            # The linear networks of several particles make one matrix, so that they share each load of x.
+            for first in range(0, len(particles), 1 if squash else TILE):
+                count, row = 1 if squash else min(TILE, len(particles) - first), first * outputs
+                source, start, columns, at = x[block], row * inputs, inputs, biases + row
+                if squash:
+                    own, m = first * size, int(particles[first, 1] + 0.5)
+                    layer(
+                        dense,
+                        (own, inputs, 1),
+                        m,
+                        inputs,
+                        source,
+                        dense,
+                        own + thresholds,
+                        hidden,
+                        True,
+                        zero,
+                    )
+                    source, start, columns, at = hidden, own + readout, m, own + bias
+                layer(dense, (start, columns, 1), count * outputs, columns, source, dense, at, z, False, zero)
+                for p in range(count):
+                    accumulate(totals, first + p, _squared_error(z, p * outputs, y[block], classify, zero))
 
     return score

@@ -7,14 +7,12 @@ time]`, where x becomes asinh((x - pivot) / knee) if the knee is above 0, and th
 a table model's columns, window and rate in `table`.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
-import h5py
 import numpy as np
 
 from powersim.support.arrays import Floats
-from powersim.support.hdf5 import write_tree
 from wam.pnn.functions import Mixtures, quadrature
 
 BLOCK = 8192
@@ -113,25 +111,19 @@ class ProcessNetwork:
         total: Floats = self.direct + np.einsum("oj,jis->ois", layers.readout * slopes, layers.weights)
         return total / self.scaling.scale
 
-    def save(self, group: h5py.Group) -> None:
-        write_tree(group, {"activation": "tanh" if self.squash else "linear"})
-        for part in (self, self.scaling, self.layers, *filter(None, [self.layers.mixtures])):
-            write_tree(
-                group, {name: value for name, value in vars(part).items() if isinstance(value, np.ndarray)}
-            )
+    def stored(self) -> dict[str, Any]:
+        parts = self, self.scaling, self.layers, *filter(None, [self.layers.mixtures])
+        arrays = {name: x for part in parts for name, x in vars(part).items() if isinstance(x, np.ndarray)}
+        return arrays | {"activation": "tanh" if self.squash else "linear"}
 
     @classmethod
-    def load(cls, group: h5py.Group) -> Self:
-        def arrays(*names: str) -> list[Floats]:
-            return [np.asarray(group[name][()], np.float64) for name in names]
+    def restored(cls, stored: dict[str, Any]) -> Self:
+        def made(kind: type, **given: Any) -> Any:
+            names = {field.name for field in fields(kind)} - set(given)
+            return kind(**{name: np.asarray(stored[name], np.float64) for name in names}, **given)
 
-        mixtures = Mixtures(*arrays("coefficients", "means", "widths")) if "means" in group else None
-        weights, thresholds, readout, bias, t, direct = arrays(
-            "weights", "thresholds", "readout", "bias", "t", "direct"
-        )
-        scaling = Scaling(*arrays("pivot", "knee", "centre", "scale"))
-        layers = Layers(weights, thresholds, readout, bias, mixtures)
-        network = cls(t, scaling, layers, direct, group.attrs["activation"] == "tanh")
-        if not np.isfinite(network(np.zeros((1, *direct.shape[1:])))).all():
+        layers = made(Layers, mixtures=made(Mixtures) if "means" in stored else None)
+        network: Self = made(cls, scaling=made(Scaling), layers=layers, squash=stored["activation"] == "tanh")
+        if not np.isfinite(network(np.zeros((1, *network.direct.shape[1:])))).all():
             raise ValueError("its weights are not finite")
         return network

@@ -92,16 +92,14 @@ class MixtureFitness:
         totals = aligned(np.float64, len(particles), self._width)
 
         def score(first: int, stop: int) -> None:
-            some, dense = (
-                particles[first:stop],
-                np.zeros((stop - first) * self._size + self._spare, np.float32),
-            )
+            some = particles[first:stop]
+            dense = np.zeros(len(some) * self._size + self._spare, np.float32)
             rows, work = (
                 aligned(np.float32, self._rows, TIME_LANES),
                 aligned(np.float32, 2, self._work, self._width),
             )
             expand(some, self._sizes, self._t, self._q, rows, rows.reshape(-1), dense)
-            self._score(some, self._sizes, dense, *self._data, work, totals[first:stop])
+            self._score(some, self._sizes, dense, self._data, work, totals[first:stop])
 
         in_parts(score, len(particles), len(particles) * self._multiply_adds // _WORK_PER_THREAD)
         errors: Floats = totals.sum(axis=1) / self._count

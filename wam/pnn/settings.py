@@ -5,14 +5,11 @@ from typing import Literal, get_args
 
 from powersim.support.errors import require_choice, require_whole
 
-MAX_TIMES = 2000
 MAX_INPUTS = 5000
 MAX_VALUES = 200_000_000
 MAX_OUTPUTS = 1000
-MAX_GAUSSIAN_VALUES = 50_000_000
 FEWEST_SAMPLES = 10
 MAX_HIDDEN = 1000
-MAX_ORDER = 200
 MAX_STEPS = 10_000_000
 MAX_MEMBERS = 100
 
@@ -43,7 +40,7 @@ class Settings:
         require_choice("method", self.method, get_args(Method))
         require_choice("recipe", self.recipe, get_args(RecipeName))
         require_whole("hidden", self.hidden, 1, MAX_HIDDEN)
-        require_whole("order", self.order, 1, MAX_ORDER)
+        require_whole("order", self.order, 1)
         require_whole("iterations", self.iterations, 0, MAX_STEPS)
         require_whole("steps", self.steps, 1, MAX_STEPS)
         require_whole("members", self.members, 1, MAX_MEMBERS)

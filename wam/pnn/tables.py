@@ -16,9 +16,9 @@ from powersim.formats.tables.writer import number_lines, text_line, write_table
 from powersim.support.arrays import Bools, Floats
 from powersim.support.errors import require_at_most
 from powersim.support.files import PathLike
-from wam.pnn.estimators import PNN, Estimator, PNNClassifier, PNNRegressor, read_estimator
+from wam.pnn.estimators import PNN, Estimator, PNNClassifier, PNNRegressor, restored
 from wam.pnn.samples import TableSamples, choose_inputs, labels, rows_as_samples, windows_as_samples
-from wam.pnn.settings import FEWEST_SAMPLES, MAX_TIMES, Settings
+from wam.pnn.settings import FEWEST_SAMPLES, MAX_INPUTS, Settings
 from wam.recordings.options import ReadOptions
 from wam.recordings.outputs import PNN_PREDICTIONS
 from wam.recordings.predictions import wrap_forecasts, write_predictions
@@ -85,7 +85,7 @@ class TableModel:
         settings.check()
         if window is not None and window < 1:
             raise InputError(f"the window must be at least 1 sample, not {window}")
-        require_at_most("samples in a window", window or 0, MAX_TIMES)
+        require_at_most("samples in a window", window or 0, MAX_INPUTS)
         table = read_table(path, options)
         column = locate_one(table.names, target, table.source, table.headers)
         names = choose_inputs(table, column, [inputs] if isinstance(inputs, str) else inputs, bool(window))
@@ -171,24 +171,17 @@ class TableModel:
         self.estimator.plot(path, self.inputs if self.window else (f"{self.inputs[0]} to {self.inputs[-1]}",))
 
     def save(self, path: PathLike) -> None:
-        with PNN.create(path) as file:
-            self.estimator.write(file)
-            group = file.create_group("table")
-            group["inputs"] = list(self.inputs)
-            group.attrs.update(
-                target=self.target, window=self.window, rate=self.rate, usual=self.usual, samples=self.samples
-            )
+        table = {name: value for name, value in vars(self).items() if name != "estimator"}
+        PNN.save(path, self.estimator.stored() | {"table": table})
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        with PNN.open(path) as file, PNN.reading(path):
-            if "table" not in file:
+        with PNN.load(path) as stored:
+            if "table" not in stored:
                 raise InputError(
                     f"{path} was fitted to arrays and knows no columns; open it with wam.pnn.load_pnn"
                 )
-            facts, inputs = file["table"].attrs, tuple(file["table/inputs"].asstr()[()])
-            numbers = int(facts["window"]), float(facts["rate"]), float(facts["usual"]), int(facts["samples"])
-            return cls(read_estimator(file), str(facts["target"]), inputs, *numbers)
+            return cls(restored(stored), **stored["table"])
 
 
 def _stated_rate(table: Table, samples: TableSamples, options: ReadOptions) -> float:

@@ -26,17 +26,10 @@ from wam.pnn.functions import Mixtures, haar_basis, quadrature
 from wam.pnn.linear import fit_linear
 from wam.pnn.network import Layers, ProcessNetwork, Scaling
 from wam.pnn.search import MixtureFitness, Space
-from wam.pnn.settings import (
-    FEWEST_SAMPLES,
-    MAX_GAUSSIAN_VALUES,
-    MAX_INPUTS,
-    MAX_OUTPUTS,
-    MAX_TIMES,
-    MAX_VALUES,
-    Settings,
-)
+from wam.pnn.settings import FEWEST_SAMPLES, MAX_INPUTS, MAX_OUTPUTS, MAX_VALUES, Settings
 from wam.swarm import minimize
 
+MAX_GAUSSIAN_VALUES = 50_000_000
 HAAR_FUNCTIONS = 10
 PAPER_ORDER, PAPER_HIDDEN, PAPER_PARTICLES, PAPER_ITERATIONS, PAPER_STEPS = 5, 20, 50, 1000, 1000
 PAPER_RATE = 0.08
@@ -198,7 +191,6 @@ def _ensemble(problem: ScaledSamples, settings: Settings, in_order: bool, rng: n
 
 
 def _check(x: Floats, y: Floats) -> None:
-    require_at_most("sample times", x.shape[2], MAX_TIMES)
     require_at_most("inputs (channels times sample times)", x[:1].size, MAX_INPUTS)
     require_at_most("input values", x.size, MAX_VALUES)
     require_at_most("outputs or classes", y.shape[1], MAX_OUTPUTS)

@@ -29,7 +29,6 @@ from wam.recordings.sampling import (
 )
 from wam.recordings.screening import Flags
 
-MAX_CHANNELS = 20_000
 MOST_SAMPLES_PER_ROW = 20
 
 log = logging.getLogger(__name__)
@@ -60,7 +59,6 @@ def _rate_of(t: Floats, options: ReadOptions, source: str) -> float:
 
 def _channel_columns(table: Table, skip: tuple[int, ...]) -> list[int]:
     """The columns of numbers, and the empty ones that have a name."""
-    require_at_most(f"channels in {table.source}", len(table.names), MAX_CHANNELS)
     columns = [
         k
         for k, header in enumerate(table.headers)

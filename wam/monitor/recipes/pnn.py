@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from powersim.support.arrays import Bools, Floats
+from powersim.support.hdf5 import read_tree, write_tree
 from wam.learning.series import held
 from wam.monitor.samples import TrainingSet
 from wam.monitor.settings import Settings as MonitorSettings
@@ -80,8 +81,8 @@ class PnnPredictor:
         return forecasts, state
 
     def save(self, group: h5py.Group) -> None:
-        self.network.save(group)
+        write_tree(group, self.network.stored())
 
     @classmethod
     def load(cls, group: h5py.Group) -> Self:
-        return cls(ProcessNetwork.load(group))
+        return cls(ProcessNetwork.restored(read_tree(group)))
