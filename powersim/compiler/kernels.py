@@ -22,7 +22,8 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": 
 def inlined(function: Function) -> Function:
     """Make a function part of each kernel that calls it. It may not allocate, and Python can still call it.
 
-    A real call would copy every field of its tuples, and count references to its arrays.
+    A real call would copy every field of its tuples, and count references to its arrays. It is translated
+    for each mix of types, and optimised at each call. Slices, `in`, `**` and complex numbers compile slowly.
     """
     register_jitable(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
     return function

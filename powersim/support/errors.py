@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 def require_at_most(what: str, amount: float, limit: int) -> None:
-    """Refuse input past one of the limits listed in docs/limits.md."""
+    """Refuse input past a limit of memory or time. docs/limits.md lists the main ones."""
     if amount > limit:
         raise InputError(f"{amount:,.0f} {what} is past the limit of {limit:,}")
 
