@@ -10,8 +10,8 @@ from powersim import InputError
 from powersim.formats.tables.names import listing
 from powersim.support.arrays import Bools, Ints
 from powersim.support.files import PathLike
-from wam.oscillations.meter import modes_between
-from wam.oscillations.modes import MeasuredMode
+from wam.oscillations.meter import averaged
+from wam.oscillations.modes import MeasuredMode, estimate_modes
 from wam.oscillations.preparation import prepare
 from wam.recordings import screening
 from wam.recordings.from_table import Reading, understand
@@ -129,5 +129,5 @@ def inspect_recording(
     searched = [name for name in (shown if targets else _speeds(recording)) if name not in notes]
     modes = []
     if len(recording) > 2 and any(quantity_of(name) is not Quantity.SET_POINT for name in searched):
-        modes = modes_between(prepare(recording, (), searched), 0, len(recording))[:MOST_MODES]
+        modes = estimate_modes(averaged(prepare(recording, (), searched), 0, len(recording)))[:MOST_MODES]
     return Inspection(facts, channels, modes, recording, searched, in_gap)

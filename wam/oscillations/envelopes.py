@@ -10,6 +10,7 @@ from wam.oscillations.signals import Signals
 
 CYCLES = 4
 LEAST_WINDOW = 24  # samples
+MOST_WINDOWS = 30_000  # so hours of a fast oscillation have longer ones
 VISIBLE = 0.15  # of the full amplitude
 CLEAREST = 6
 MARGIN_CYCLES = 60
@@ -100,7 +101,7 @@ def _common_course(amplitudes: Complexes, inside: Ints, movement: Floats) -> Com
 
 def _follow(signals: Signals, hz: float, first: int, last: int, margin_cycles: int) -> Envelope:
     count, cycle = len(signals.t), signals.rate / hz
-    length = min(max(round(CYCLES * cycle), LEAST_WINDOW), count)
+    length = min(max(round(CYCLES * cycle), LEAST_WINDOW, CYCLES * (last - first) // MOST_WINDOWS), count)
     margin = round(margin_cycles * cycle)
     centres = np.arange(
         max(first - margin, length // 2),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from powersim.support.workers import ordered_map
-from wam.oscillations.modes import MeasuredMode, estimate_modes, stride_for
+from wam.oscillations.modes import MeasuredMode, Stretch, estimate_modes, stride_for
 from wam.oscillations.signals import Signals
 
 WINDOW_SECONDS = 300.0
@@ -40,18 +40,22 @@ class ModeTrack:
         return ""
 
 
-def modes_between(signals: Signals, start: int, stop: int) -> list[MeasuredMode]:
+def averaged(signals: Signals, start: int, stop: int) -> Stretch:
+    """The signals that show the modes best, at the rate that is enough for them."""
     columns, stride = signals.modal, stride_for(stop - start, signals.rate)
-    if stop - start < stride:
-        return []
     blocks = signals.blocks(start, stop, columns, stride)
-    means = np.vstack([block.reshape(-1, stride, len(columns)).mean(axis=1) for block in blocks])
+    means = [block.reshape(-1, stride, len(columns)).mean(axis=1) for block in blocks]
     breaks = [
         (max(first - start, 0) // stride, (last - start) // stride)
         for first, last in signals.breaks
         if last >= start and first < stop
     ]
-    return estimate_modes(means, [signals.names[k] for k in columns], signals.rate / stride, breaks)
+    values = np.vstack(means) if means else np.empty((0, len(columns)))
+    return Stretch(values, [signals.names[k] for k in columns], signals.rate / stride, breaks)
+
+
+def modes_between(signals: Signals, start: int, stop: int) -> list[MeasuredMode]:
+    return estimate_modes(averaged(signals, start, stop))
 
 
 def _distance(mode: MeasuredMode, other: MeasuredMode) -> float:

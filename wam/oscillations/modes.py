@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -49,6 +50,18 @@ class MeasuredMode:
     frequency_error: float
     damping_error: float
     shape: dict[str, complex]
+
+
+class Stretch(NamedTuple):
+    """`values[sample, channel]` at the working `rate`.
+
+    `breaks` are the first and last samples of disturbances, across which the model does not hold.
+    """
+
+    values: Floats
+    channels: Sequence[str]
+    rate: float
+    breaks: Sequence[tuple[int, int]]
 
 
 def stride_for(count: int, rate: float) -> int:
@@ -118,18 +131,14 @@ def _poles(signals: Floats, lags: int) -> tuple[Complexes, Floats, Complexes]:
     return np.log(roots), np.sqrt(variances / 2) / abs(roots), (output @ right).T * sizes[:, None]
 
 
-def estimate_modes(
-    values: Floats, channels: Sequence[str], rate: float, breaks: Sequence[tuple[int, int]] = ()
-) -> list[MeasuredMode]:
-    """The modes of `values[sample, channel]`, which `stride_for` has brought to `rate`, strongest first.
-
-    `breaks` are the first and last samples of disturbances, across which the model does not hold.
-    """
+def estimate_modes(stretch: Stretch) -> list[MeasuredMode]:
+    """The strongest first. The stretch's values are overwritten."""
+    values, channels, rate, breaks = stretch
     present = np.isfinite(values).mean(axis=0) if len(values) else np.zeros(len(channels))
     used = np.flatnonzero(present >= 0.95 * present.max(initial=0))
     if not len(used) or len(values) < 20:
         return []
-    signals = values[:, used]
+    signals = values if len(used) == len(channels) else values[:, used]
     _detrend(signals, breaks)
     changes = _changes(signals)
     if len(changes) > 4 * SPIKE_RANK:
