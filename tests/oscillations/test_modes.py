@@ -31,6 +31,15 @@ def test_a_ring_down_gives_its_modes(rate, damping):
     assert (first.channel, second.channel) == ("b", "a")
 
 
+def test_more_channels_than_samples():
+    rng, t = np.random.default_rng(0), np.arange(0, 20, 0.1)
+    shape = rng.uniform(0.5, 1, 400)
+    values = np.outer(ring(t, 0.55, 0.05), shape) + rng.normal(0, 1e-3, (len(t), len(shape)))
+    mode = estimate_modes(values, list(map(str, range(len(shape)))), 10)[0]
+    assert (mode.frequency_hz, mode.damping_ratio) == pytest.approx((0.55, 0.05), abs=0.002)
+    np.testing.assert_allclose(list(mode.shape.values()), shape / shape.max(), atol=0.02)
+
+
 def test_ambient_data_with_dropouts_and_a_spike_gives_its_mode():
     rng = np.random.default_rng(1)
     x = lfilter(ring(np.arange(1200) / 30, 0.7, 0.05), 1, rng.normal(size=18000))

@@ -208,6 +208,11 @@ def analyse_oscillations(
 
     `terminals`, or the path of their map, pair the channels whose names do not. `targets` narrows the
     analysis to the channels that match. `window` is the mode meter's, in seconds.
+
+    Short glitches are taken out, and gaps of up to 0.5 s are bridged. Angles with no stated unit are degrees
+    if any starts beyond 2 pi. Modes come from the speeds, or else the voltage angles or the frequencies. They
+    leave out the first 0.6 s of a disturbance, and forcing too where two minutes remain, or one minute that
+    is half the record.
     """
     if not 10 <= window < math.inf:
         raise InputError(f"`window` must be at least 10 seconds, not {window}")

@@ -35,6 +35,11 @@ class Oscillation:
     `amplitude` is half of the largest peak-to-peak swing, in `channel` and in its units. `damping_ratio` is
     that of the swing itself, so about 0 for a forced one. `weak_evidence` says why the first of the `sources`
     is in doubt, and is empty if it is not.
+
+    From `start` to `end`, the swing is above the noise and 15% of its full size. It is "forced" if it levels
+    off with a steady phase, or has locked harmonics; "natural" if it grows or decays exponentially, or
+    wanders as noise drives a mode; and a "ringdown" if it dies away with over 2% damping, or within a few
+    cycles of a disturbance.
     """
 
     start: float

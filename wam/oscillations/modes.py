@@ -95,6 +95,15 @@ def _glitched(sizes: Floats, known: Floats) -> Bools:
     return np.asarray(((sizes > 3 * rare) & (rare > 0)).any(axis=1) | ((far > 0) & (raised < 0.25)))
 
 
+def _principal_axes(rows: Floats) -> tuple[Floats, Floats]:
+    """The powers, the largest last, and their axes, from the smaller of the two Gram matrices."""
+    if rows.shape[1] <= len(rows):
+        return np.linalg.eigh(rows.T @ rows)
+    powers, courses = np.linalg.eigh(rows @ rows.T)
+    powers, axes = powers[-MOST_COMPONENTS:], rows.T @ courses[:, -MOST_COMPONENTS:]
+    return powers, axes / (np.linalg.norm(axes, axis=0) + 1e-300)
+
+
 def _products(signals: Floats, length: int) -> tuple[Floats, int]:
     """The sums of products within all whole windows of `length` samples, and the count of those."""
     windows = sliding_window_view(signals, (length, signals.shape[1]))[:, 0]
@@ -150,7 +159,7 @@ def estimate_modes(stretch: Stretch) -> list[MeasuredMode]:
         return []
     scale = np.where(scale > 1e-9 * scale.max(), scale, np.inf)
     some = changes[:: len(changes) // 2000 + 1] / scale
-    powers, axes = np.linalg.eigh(some.T @ some)
+    powers, axes = _principal_axes(some)
     width = min(MOST_COMPONENTS, max(coefficients // 6, 1), int(np.sum(powers > 1e-7 * powers[-1])))
     axes, spread = axes[:, -width:], np.sqrt(powers[-width:])
     poles, errors, shapes = _poles(

@@ -1,4 +1,11 @@
-"""Pair voltages, currents and powers into terminals, by the names that exports and datasets give them."""
+"""Pair voltages, currents and powers into terminals, by the names that exports and datasets give them.
+
+- `pe_1_1`, `qe_1_1`, `p_7_8_1`, `im_7_8_1`, `vm_7`, `va_7` and `dw_1_1` go by their bus numbers.
+- `VM`, `VA`, `IM` and `IA` go by a header cell that they share. `Gen`, `Unit` or `G1` marks a generator.
+- `North_V_ang` and `North_Line2_I_mag` go by the start that they share.
+- `1431|PALOVRD2 20.0|1401|PALOVRDE 500.|1`, in files named `BusVolMag`, `LinCurAng` and so on, goes by its
+  first bus. One of up to 30 kV is a generator.
+"""
 
 import re
 from collections import defaultdict

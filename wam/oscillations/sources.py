@@ -91,7 +91,10 @@ def _departing(signals: Signals, envelope: Envelope) -> tuple[Place, float] | No
 
 
 def rank_sources(signals: Signals, envelope: Envelope, flows: Complexes) -> tuple[list[EnergySource], str]:
-    """The likeliest source first, and why the evidence is weak, if it is."""
+    """The likeliest source first, and why the evidence is weak, if it is.
+
+    A generator that alone departs from its response comes first, unless another's flow is beyond doubt.
+    """
     if not signals.terminals:
         return [], "no power is measured together with its voltage's angle or frequency"
     sent, course = balances(signals, flows), np.abs(envelope.common[envelope.settled]) ** 2
