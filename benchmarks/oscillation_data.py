@@ -15,7 +15,7 @@ CASES = {
 }
 # WECC 240 takes three times as long to simulate, and so has a smaller part. Scenarios run 16 at a time.
 FORCED = {"nordic44": (240, 160), "wecc179": (240, 160), "WECC 240": (120, 80)}  # anywhere, and at a mode
-CALM = {"nordic44": 64, "wecc179": 48, "WECC 240": 32}
+CALM = {"nordic44": 64, "wecc179": 64, "WECC 240": 16}
 RATE, ONSET, DURATION, CALM_DURATION = 30, 60, 100, 600
 LOWEST_HZ, HIGHEST_HZ = 0.3, 2.0
 

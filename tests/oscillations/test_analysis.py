@@ -183,7 +183,7 @@ def test_a_map_pairs_channels_whose_names_say_nothing(forced, tmp_path):
     )
     (unpaired,) = wam.analyse_oscillations(tmp_path / "a.csv").oscillations
     assert not unpaired.sources and "no power is measured" in unpaired.weak_evidence
-    text = '["Unit 1"]\np = "K"\nq = "l"\nvm = "m"\nva = "n"\ngenerator = true\nangles = "rad"\n'
+    text = '["Unit 1"]\np = "K\u00a0"\nq = "l"\nvm = "m"\nva = "n"\ngenerator = true\nangles = "RAD"\n'
     (tmp_path / "map.toml").write_text(text)
     assert (
         wam.analyse_oscillations(tmp_path / "a.csv", tmp_path / "map.toml").oscillations[0].sources[0].name
@@ -194,6 +194,7 @@ def test_a_map_pairs_channels_whose_names_say_nothing(forced, tmp_path):
         ('"n"', '"x"', "missing 'x'"),
         ("va =", "ia =", "needs va"),
         ("]", "", "not TOML"),
+        (text, "", "names no terminal"),
     ]:
         (tmp_path / "map.toml").write_text(text.replace(old, new))
         with pytest.raises(InputError, match=message):

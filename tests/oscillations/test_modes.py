@@ -104,3 +104,11 @@ def test_forcing_at_a_mode_is_not_taken_for_poor_damping():
         pytest.approx(25 + 2 * np.std(driven(rng, 0.6, np.full(9000, 0.08)).real), rel=0.15),
     )
     assert found.modes[0].damping_ratio == pytest.approx(0.08, abs=0.03) and not found.warnings
+
+
+def test_fast_forcing_leaves_no_alias_among_the_modes():
+    rng, t = np.random.default_rng(0), np.arange(9000) / 30
+    values = 5 * np.outer(np.sin(2 * np.pi * 7 * t), [1, -0.7]) + rng.normal(size=(len(t), 2))
+    found = analyse_oscillations(Recording("a", 30, t, ("dw_1_1", "dw_2_1"), values))
+    assert [round(one.frequency_hz, 2) for one in found.oscillations] == [7]
+    assert (found.modes, found.warnings) == ([], [])

@@ -15,7 +15,7 @@ from wam.oscillations.detector import OscillationAlarm, OscillationDetector
 from wam.oscillations.envelopes import VISIBLE, follow, split_at_jump
 from wam.oscillations.episodes import SAME_FREQUENCY, UNDAMPED, Oscillation, measure
 from wam.oscillations.meter import WINDOW_SECONDS, ModeTrack, modes_between, track_modes
-from wam.oscillations.modes import MeasuredMode
+from wam.oscillations.modes import MeasuredMode, stride_for
 from wam.oscillations.pairing import find_terminals
 from wam.oscillations.preparation import prepare
 from wam.oscillations.signals import Signals
@@ -165,14 +165,21 @@ def _outside_forcing(signals: Signals, oscillations: Sequence[Oscillation]) -> S
     return replace(signals, breaks=signals.breaks + [(first, stop - 1) for first, stop in edges.tolist()])
 
 
-def _own_modes(modes: Iterable[MeasuredMode], oscillations: Sequence[Oscillation]) -> list[MeasuredMode]:
-    """Forcing and its harmonics show as poles with no damping, beside any mode that they excite."""
+def _own_modes(
+    signals: Signals, modes: Iterable[MeasuredMode], oscillations: Sequence[Oscillation]
+) -> list[MeasuredMode]:
+    """Forcing, its harmonics and its alias show as undamped poles, beside any mode that they excite."""
     forced = [one for one in oscillations if one.kind == "forced"]
+    working_rate = signals.rate / stride_for(len(signals.t), signals.rate)
+    aliases = [abs(math.remainder(one.frequency_hz, working_rate)) for one in forced]
     return [
         mode
         for mode in modes
         if mode.damping_ratio > 3 * UNDAMPED
-        or not _is_listed(forced, mode.frequency_hz, -math.inf, math.inf, error=math.inf)
+        or not (
+            _is_listed(forced, mode.frequency_hz, -math.inf, math.inf, error=math.inf)
+            or any(abs(hz / mode.frequency_hz - 1) < SAME_FREQUENCY for hz in aliases)
+        )
     ]
 
 
@@ -227,6 +234,6 @@ def analyse_oscillations(
     if (calm := _outside_forcing(signals, oscillations)) is not signals:
         modes = modes_between(calm, 0, len(signals.t))
     else:
-        modes = _own_modes(modes, oscillations)
+        modes = _own_modes(signals, modes, oscillations)
     tracks = track_modes(calm, modes, window)
     return OscillationAnalysis(name, oscillations, modes, tracks, signals.terminals, unused, signals)

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from powersim.support.figures import literal
 from wam.oscillations.analysis import OscillationAnalysis
 from wam.oscillations.energy import balances
+from wam.oscillations.envelopes import CYCLES
 from wam.oscillations.episodes import Oscillation
 from wam.oscillations.meter import POOR_DAMPING
 from wam.oscillations.signals import Signals
@@ -112,9 +113,12 @@ def damping_over_time(analysis: OscillationAnalysis) -> Figure | None:
     for one in analysis.oscillations[:MOST_LINES]:
         envelope = one.envelope
         t, size = signals.t[envelope.centres[envelope.settled]], envelope.log_size[envelope.settled]
-        if len(t) > 4:
-            decay = (size[:-4] - size[4:]) / (t[4:] - t[:-4]) / (math.tau * one.frequency_hz)
-            panel.plot(t[2:-2], 100 * decay, "--", label=f"swing at {one.frequency_hz:.2f} Hz")
+        lag = max(CYCLES, len(t) // 100)
+        if len(t) > lag + 1:
+            decay = (size[:-lag] - size[lag:]) / (t[lag:] - t[:-lag]) / (math.tau * one.frequency_hz)
+            panel.plot(
+                (t[lag:] + t[:-lag]) / 2, 100 * decay, "--", label=f"swing at {one.frequency_hz:.2f} Hz"
+            )
     if not panel.lines:
         return None
     panel.axhspan(0, 100 * POOR_DAMPING, color="C3", alpha=0.07, linewidth=0, label="poorly damped")

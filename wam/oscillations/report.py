@@ -18,7 +18,7 @@ MOST_SHAPES = 6
 _CAPTIONS = {
     "overview": "Marks on the spectrogram show each oscillation's start and end.",
     "damping": "A mode's reading covers the window that ends there. Its band is a 95% interval. A swing's "
-    "damping is its rate of decay over four cycles, and is below 0 while it grows.",
+    "damping is its rate of decay over four cycles or more, and is below 0 while it grows.",
     "shapes": "Each line is one signal's size and phase. Signals that point apart swing against each other.",
 }
 

@@ -55,6 +55,8 @@ def read_map(path: PathLike) -> Sequence[Terminal]:
         tables = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except ValueError as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
+    if not tables:
+        raise InputError(f"{path} names no terminal")
     terminals, adapter = [], pydantic.TypeAdapter(Terminal)
     for name, table in tables.items():
         if not isinstance(table, dict):
@@ -62,6 +64,8 @@ def read_map(path: PathLike) -> Sequence[Terminal]:
                 f'{path}: `{name}` stands under no terminal; head each with its name, as ["Unit 1"]'
             )
         fields = {key.lower(): str(value) if type(value) is int else value for key, value in table.items()}
+        if "angles" in fields:
+            fields["angles"] = str(fields["angles"]).lower()
         try:
             terminals.append(adapter.validate_python({"name": name, **fields}))
         except pydantic.ValidationError as error:
