@@ -34,7 +34,7 @@ def _frame(text: str, first_line: int, layout: TableLayout, quote: str) -> pd.Da
             quotechar=quote,
             header=None,
             names=range(width + 1),
-            skipinitialspace=True,
+            skipinitialspace=" " in text,  # it costs a sixth of the time
             skip_blank_lines=False,
             low_memory=False,
         )
