@@ -47,7 +47,7 @@ def _frame(text: str, first_line: int, layout: TableLayout, quote: str) -> pd.Da
         raise layout.wrong_width(first_line, count)
     if (surplus := frame[width].notna().to_numpy()).any():
         raise layout.wrong_width(first_line + int(surplus.argmax()), width + 1)
-    return frame.iloc[:, :-1]
+    return frame
 
 
 def _parse_cells(cells: list[str], layout: TableLayout) -> tuple[Floats, Bools]:
@@ -126,14 +126,15 @@ def parse_block(text: str, first_line: int, layout: TableLayout, options: TableO
     frame = _frame(text, first_line, layout, quote)
     lines = first_line + np.arange(len(frame))
     if not (keep := _data_rows(text, frame, lines, layout)).all():
-        frame, lines = frame[keep], lines[keep]
-    block = Table(layout, options, np.empty(frame.shape[::-1]).T, lines)
-    for column, series in enumerate(series for _, series in frame.items() if len(lines)):
-        if series.dtype.kind in "fiu":
-            block.values[:, column] = numbers = series.to_numpy(np.float64)
-            if empty := np.count_nonzero(np.isnan(numbers)):
-                block.texts[column].blocks.append("\n" * (empty - 1))
-        else:
-            cells = series.to_numpy(object, na_value="")
-            block.values[:, column], block.texts[column] = _mixed_column(cells, column, lines, layout)
+        frame, lines = frame[keep].copy(), lines[keep]
+    mixed = [column for column, kind in enumerate(frame.dtypes) if kind.kind not in "fiu" and len(lines)]
+    cells = {column: frame[column].to_numpy(object, na_value="") for column in mixed}
+    for column in mixed:
+        frame[column] = 0.0
+    block = Table(layout, options, frame.to_numpy(np.float64, copy=True)[:, :-1], lines)
+    if (empty := np.isnan(block.values)).any():
+        for column in np.flatnonzero(counts := empty.sum(axis=0)).tolist():
+            block.texts[column].blocks.append("\n" * (counts[column] - 1))
+    for column, own in cells.items():
+        block.values[:, column], block.texts[column] = _mixed_column(own, column, lines, layout)
     return block

@@ -130,7 +130,7 @@ def read_comtrade(path: Path, options: TableOptions) -> Table:
     rows = np.flatnonzero(np.abs(samples[:, 1]) < 1e9)
     if len(rows) < 2:
         raise InputError(f"{path} has no two samples with possible times")
-    values = np.require(samples[rows, 1:], requirements=["C", "O"])
+    values = np.ascontiguousarray(samples[rows, 1:])
     for raw, channel in zip(values.T[1:], cfg.analog_channels, strict=False):
         raw[:] = np.where(raw == missing, np.nan, channel.a * raw + channel.b)
     start = cfg.start_timestamp if 1900 < cfg.start_timestamp.year < 2200 else datetime(1970, 1, 1)

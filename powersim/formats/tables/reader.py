@@ -52,26 +52,24 @@ def _blocks(text: str, file: TextIO, size: int, layout: TableLayout) -> Iterator
     yield text, first_line
 
 
-def _joined(blocks: Iterable[Table], layout: TableLayout, options: TableOptions) -> Table:
-    """The array grows where it lies, as joining at the end would take twice its memory."""
-    table = Table(layout, options, np.empty((0, len(layout.names))), np.empty(0, np.int64))
-    rows = 0
+def _joined(blocks: Iterable[Table], expected: int, layout: TableLayout, options: TableOptions) -> Table:
+    """One array takes the rows as they come, with room to spare, which uses no memory until it is filled."""
+    width, rows, lines = len(layout.names), 0, []
+    table = Table(
+        layout, options, np.empty((min(2 * expected, MAX_VALUES // width), width)), np.empty(0, int)
+    )
     for block in blocks:
         first, rows = rows, rows + len(block)
         require_at_most(f"rows in {table.source}", rows, MAX_ROWS)
-        require_at_most(f"values in {table.source}", rows * len(table.names), MAX_VALUES)
-        if rows > len(table):
-            _resize(table, rows + first // 16)
-        table.values[first:rows], table.lines[first:rows] = block.values, block.lines
+        require_at_most(f"values in {table.source}", rows * width, MAX_VALUES)
+        if rows > len(table.values):
+            grown = np.empty((2 * rows, width))
+            grown[:first], table.values = table.values[:first], grown
+        table.values[first:rows] = block.values
+        lines.append(block.lines)
         for column, text in block.texts.items():
             table.texts[column].extend(text)
-    _resize(table, rows)
-    return table
-
-
-def _resize(table: Table, rows: int) -> None:
-    for array in (table.values, table.lines):
-        array.resize((rows, *array.shape[1:]), refcheck=False)
+    return replace(table, values=table.values[:rows], lines=np.concatenate(lines))
 
 
 def _read_text(file: TextIO, source: str, size: int, options: TableOptions) -> Table:
@@ -88,7 +86,8 @@ def _read_text(file: TextIO, source: str, size: int, options: TableOptions) -> T
 
     at_once = min(max(BLOCK_CHARACTERS, _BLOCK_LINES * len(body[-1])), HEAD_CHARACTERS)
     blocks = _blocks("".join(written[layout.skip :]), file, at_once, layout)
-    return _joined((ordered_map if size > 2 * at_once else map)(parse, blocks), layout, options)
+    parsed = (ordered_map if size > 2 * at_once else map)(parse, blocks)
+    return _joined(parsed, size // max(map(len, body)), layout, options)
 
 
 def _without_blank_columns(table: Table) -> Table:

@@ -88,10 +88,12 @@ class Table:
         return values
 
     def surrender(self, columns: Sequence[int], rows: int) -> Floats:
-        """These columns, with room for so many rows, in the table's own memory. It keeps no cell."""
+        """These columns, with room for so many rows, in the table's own memory if possible. It is emptied."""
         values, self.values, self.texts = self.values, np.empty((0, 0)), defaultdict(ColumnText)
-        packed = values.reshape(-1)[: len(self) * len(columns)].reshape(len(self), -1)
+        memory = values.base if isinstance(values.base, np.ndarray) else values
+        shape = max(rows, len(self)), len(columns)
+        fits = memory.flags.c_contiguous and memory.size >= math.prod(shape)
+        packed = memory.reshape(-1)[: math.prod(shape)].reshape(shape) if fits else np.empty(shape)
         for span in spans(len(self), 8 * values.shape[1]):
             packed[span] = values[span].take(columns, axis=1)
-        values.resize((max(rows, len(self)), len(columns)), refcheck=False)
-        return values
+        return packed
