@@ -5,9 +5,8 @@ andes/NAME/NAME.raw and NAME.dyr for ieee39 and wecc179, and the five files of r
 Nothing was tuned on the seeds used here.
 """
 
-import argparse
 import tempfile
-from dataclasses import replace
+import time
 from pathlib import Path
 from typing import get_args
 
@@ -17,6 +16,7 @@ import powersim
 import wam
 from benchmarks.monitor_peers import fit_echo_state, fit_gru
 from benchmarks.monitor_tables import header, row, timed
+from benchmarks.parts import run_parts
 from wam.evaluation.masks import Group, groups_of
 from wam.learning.series import ahead
 from wam.monitor.samples import draw_samples
@@ -59,21 +59,17 @@ def generated(study="kundur-mixed", count=SEEN + UNSEEN, seed=1, **changes):
 
 
 def score(predict, recordings, targets):
-    """The MSE at the shortest and the longest horizon, over the forecasts that `wam.evaluate` counts."""
+    """The MSE at the shortest and the longest horizon over the headline's forecasts, and then over all."""
     squares = [(predict(r) - ahead(r.reference[:, :targets], HORIZONS)) ** 2 for r in recordings]
-    counted = np.concatenate([groups_of(r, targets, HORIZONS) == Group.HEADLINE for r in recordings])
-    return np.mean(np.concatenate(squares), axis=(0, 2), where=counted)[[0, -1]] / UNIT
-
-
-def told_the_inputs(recording, targets):
-    """The recording with its inputs as they will be a whole horizon later, as further inputs."""
-    later = np.nan_to_num(ahead(recording.values[:, targets:], [HORIZONS[-1]])[:, 0])
-    return replace(
-        recording,
-        channels=recording.channels + tuple(f"{name}_later" for name in recording.channels[targets:]),
-        values=np.hstack([recording.values, later]),
-        truth=np.hstack([recording.truth, later]),
+    groups = np.concatenate([groups_of(r, targets, HORIZONS) for r in recordings])
+    counted = groups == Group.HEADLINE, groups != Group.UNKNOWN
+    return (
+        np.hstack([np.mean(np.concatenate(squares), (0, 2), where=rows)[[0, -1]] for rows in counted]) / UNIT
     )
+
+
+def all_horizons(monitor):
+    return lambda recording: monitor.stream().feed_all_horizons(monitor.conform(recording).values)[1]
 
 
 def fit_arx(samples):
@@ -81,19 +77,17 @@ def fit_arx(samples):
     return lambda recording: arx.predict(recording.values)
 
 
-def peers(arguments):
-    records = generated(prbs={"amplitude": arguments.prbs})
+def peers(_):
+    records = generated()
     wam.train(records[:2], steps=10)  # loads the kernels
-    monitor, seconds = timed(wam.train, records[:SEEN])
+    monitor, seconds = timed(wam.train, records[:SEEN], clock=time.process_time)
     records, targets = [monitor.targets_first(r) for r in records], len(monitor.targets)
     samples = draw_samples(
         records[:SEEN], monitor.targets, monitor.inputs, HORIZONS, 10**6, np.random.default_rng(0)
     )
-    ours = score(
-        lambda r: monitor.stream().feed_all_horizons(monitor.conform(r).values)[1], records[SEEN:], targets
-    )
-    header("Predictor", "MSE, 1 step", "MSE, 10 steps", "Training, s", "The monitor's share of each")
-    row("Default monitor", *ours, seconds, "")
+    ours = score(all_horizons(monitor), records[SEEN:], targets)
+    header("Predictor", "MSE, 1 step", "10 steps", "All samples, 1", "10", "Training, CPU s")
+    row("Default monitor", *ours, seconds)
     fits = {
         "Last sample": lambda _: lambda r: r.values[:, None, :targets],
         "ARX": fit_arx,
@@ -101,15 +95,8 @@ def peers(arguments):
         "GRU (PyTorch)": fit_gru,
     }
     for name, fit in fits.items():
-        predict, taken = timed(fit, samples)
-        mse = score(predict, records[SEEN:], targets)
-        shares = [*(ours / mse), *([seconds / taken] if taken > 0.01 else [])]
-        row(name, *mse, round(taken, 1), ", ".join(f"{share:.2f}" for share in shares))
-    told = [told_the_inputs(r, targets) for r in records]
-    result = wam.evaluate(wam.train(told[:SEEN]), told[SEEN:])
-    row(
-        "Default monitor, told the next 10 inputs", result.mse() / UNIT, result.mse(horizon=10) / UNIT, "", ""
-    )
+        predict, taken = timed(fit, samples, clock=time.process_time)
+        row(name, *score(predict, records[SEEN:], targets), taken)
 
 
 def watch(_):
@@ -214,16 +201,5 @@ def recordings(arguments):
             row(name, len(record.channels), horizon, *mse, ridge, result.coverage)
 
 
-def main():
-    parts = {part.__name__: part for part in (peers, watch, ablation, studies, recordings)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("--prbs", type=float, default=0.02, help="the PRBS amplitude of the part peers")
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        parts[name](arguments)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, peers, watch, ablation, studies, recordings)

@@ -15,7 +15,7 @@ from benchmarks.monitor_tables import header, row
 from benchmarks.parts import run_parts
 
 FAULTS = {"none": None, "line_trip": None, "load_step": None}
-# The adaptation was tuned on other seeds of the first five changes.
+# The adaptation was tuned on other seeds of all but the last two.
 CHANGES = {
     "None": {},
     "Load 0.55 to 0.7, tie flow reversed": {
@@ -30,12 +30,17 @@ CHANGES = {
         "ambient": {"deviation": 0.01},
     },
     "A PRBS of 0.03 p.u. held for 0.13 s": {"prbs": {"amplitude": 0.03, "hold": 0.13}},
+    "Exciter gain times 0.5 to 0.6": {"parameters": {"exciter": {"KA": [0.5, 0.6]}}},
+    "Stabilizer gain times 1.5 to 2, and twice the noise": {
+        "parameters": {"stabilizer": {"KS": [1.5, 2.0]}},
+        "measurement": {"noise": {"dw": 4e-5}},
+    },
 }
 
 
 @cache
 def trained():
-    records = generated(count=SEEN + 400)
+    records = generated(count=SEEN + 400, seed=31)
     return wam.train(records[:SEEN], horizon=10), records[SEEN:]
 
 
@@ -45,9 +50,9 @@ def changes(_):
         "Change", "MSE / ARX's, 1 step", "10 steps", "Coverage", "False alarms in 1 h", "Faults", "Unfamiliar"
     )
     for name, change in CHANGES.items():
-        calm = generated(count=12, seed=3, duration=300, events=NO_EVENTS, **change)
+        calm = generated(count=12, seed=33, duration=300, events=NO_EVENTS, **change)
         result = wam.evaluate(monitor, calm)
-        faults = wam.evaluate(monitor, generated(count=50, seed=4, events=FAULTS, **change))
+        faults = wam.evaluate(monitor, generated(count=50, seed=34, events=FAULTS, **change))
         shares = [result.mse("monitor", h) / result.mse("ARX", h) for h in (1, 10)]
         unfamiliar = np.mean([monitor.predict(r.part(0, 6000)).state == "unfamiliar" for r in calm])
         row(name, *shares, result.coverage, result.false_alarms, faults.detected("fault"), unfamiliar)
@@ -72,7 +77,7 @@ def dropouts(_):
             np.mean([alarmed(r, k + shift, length, k) for r, k in zip(faults, onsets, strict=True)])
             for shift in (-3 - length, 2 - length, 0)
         ]
-        false = [alarmed(r, start, length, 0) for r in calm for start in (150, 333, 707)]
+        false = [alarmed(r, start, length, 0) for r in calm for start in (150, 240, 333, 707)]
         row(10 * length, *shares, f"{sum(false)} of {len(false)}")
 
 
@@ -110,7 +115,7 @@ def trips(arguments):
             study.write_text(GRID.format(stem=(arguments.data / "andes" / name / name).resolve().as_posix()))
             monitor = wam.train(generated(study, count=SEEN))
             tripped, untouched = (
-                generated(study, count=100, seed=6, events=dict.fromkeys(others))
+                generated(study, count=100, seed=36, events=dict.fromkeys(others))
                 for others in (("none", "fault"), ("line_trip", "fault"))
             )
         twins, delays, false = {r.labels["scenario"]: r for r in untouched}, [], 0

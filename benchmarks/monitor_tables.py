@@ -3,9 +3,9 @@
 import time
 
 
-def timed(function, *arguments, **options):
-    start = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - start
+def timed(function, *arguments, clock=time.perf_counter, **options):
+    start = clock()
+    return function(*arguments, **options), clock() - start
 
 
 def row(*cells):

@@ -69,10 +69,10 @@ class Box:
         outline: list[Any] = []
         _pack(contents, words, outline)
         packed = struct.pack("".join(["d" if isinstance(word, float) else "q" for word in words]), *words)
-        self._contents, self._words = contents, np.frombuffer(packed, np.int64).copy()
+        self.contents, self.words = contents, np.frombuffer(packed, np.int64).copy()
         if (kind := _TYPES.get(tuple(outline))) is None:  # numba takes a millisecond to work it out
             kind = _TYPES[tuple(outline)] = BoxType(numba.typeof(contents))
-        self.address, self._numba_type_ = self._words.ctypes.data, kind
+        self.address, self._numba_type_ = self.words.ctypes.data, kind
 
 
 register_model(BoxType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _WORD.as_pointer()))

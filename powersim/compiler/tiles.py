@@ -22,10 +22,23 @@ def in_tiles(matrix: Floats) -> Singles:
 
 
 @inlined
-def multiply(tiles: Singles, vector: Floats, out: Floats) -> None:
-    """`out = vector @ matrix` in float64, for a matrix in tiles. `out` must have room for whole tiles."""
+def multiply(tiles: Singles, vector: Floats, out: Floats, single: bool) -> None:
+    """`out = vector @ matrix`, for a matrix in tiles. `out` must have room for whole tiles.
+
+    Sums in `single` precision take half the time, and add about as much error as rounding the matrix did.
+    """
     for k in range(len(tiles)):
-        tile, total = tiles[k], zeros(np.float64, TILE)
-        for row in range(len(tile)):
-            total += fetch(tile, row, total) * fetch(vector, row, total)
-        store(out, k, total)
+        tile = tiles[k]
+        if single:
+            even = odd = zeros(np.float32, TILE)  # two sums, so that neither waits for its last addition
+            for row in range(1, len(tile), 2):
+                even += fetch(tile, row - 1, even) * fetch(vector, row - 1, even)
+                odd += fetch(tile, row, odd) * fetch(vector, row, odd)
+            if len(tile) % 2:
+                even += fetch(tile, len(tile) - 1, even) * fetch(vector, len(tile) - 1, even)
+            store(out, k, even + odd)
+        else:
+            total = zeros(np.float64, TILE)
+            for row in range(len(tile)):
+                total += fetch(tile, row, total) * fetch(vector, row, total)
+            store(out, k, total)

@@ -1,6 +1,7 @@
 """The alarm and the state, through dropouts and on data of another kind."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,68 @@ def test_calm_dropouts_raise_no_alarm(any_monitor, mixed, lost):
             assert not any_monitor.predict(values).alarm.any(), (length, start)
 
 
+GLITCHES = {
+    "three samples": [1] * 3,
+    "a second": [1] * 100,
+    "for good": [1] * 500,
+    "filtered edges": [0.3, 0.8, *[1] * 50, 0.7, 0.2],
+    "garbage": [1, -2, 0.5, 3, -1, 1.5, -0.7, 2],
+    "after a dropout": [np.nan] * 5 + [3],
+}
+
+
+@pytest.mark.parametrize("shape", GLITCHES)
+def test_one_instruments_glitch_is_no_event(monitor, calm, shape):
+    whole = monitor.predict(calm).value
+    for speed, size in enumerate((2e-3, -5e-3, 0.1, -3.0)):
+        values, glitch = calm.copy(), np.array(GLITCHES[shape])
+        values[501:][: len(glitch), 4 + speed] += size * glitch
+        forecast = monitor.predict(values)
+        assert not forecast.alarm.any(), size
+        # The forecasts follow the instrument, and the others do not.
+        np.testing.assert_allclose(np.delete(forecast.value - whole, speed, axis=1), 0, atol=1e-4)
+        np.testing.assert_allclose((forecast.value - whole)[-1], (values - calm)[-1, 4:], atol=5e-5)
+
+
+def test_a_rotor_that_runs_away_alone_is_an_event(monitor, calm):
+    values = calm.copy()
+    values[501:, 5] += 2e-3 * np.arange(1, 501)
+    assert 501 <= monitor.predict(values).alarm.argmax() <= 510
+
+
+def test_a_pmu_counts_once_however_many_copies_it_sends():
+    def frequencies(seed):
+        """Rounded to 1 mHz, from five PMUs, of which the last has three columns."""
+        rng = np.random.default_rng(seed)
+        grid = 60 + 1e-4 * rng.standard_normal((3000, 1)).cumsum(axis=0)
+        return (grid + 2e-4 * rng.standard_normal((3000, 5))).round(3)[:, [0, 1, 2, 3, 4, 4, 4]]
+
+    names = tuple(f"Line {k} F" for k in range(7))
+    monitor = wam.train(wam.Recording("pmus", 30.0, np.arange(3000) / 30, names, frequencies(0)), steps=20)
+    assert monitor.parameters.channels.original.tolist() == [0, 1, 2, 3, 4, 4, 4]
+    values = frequencies(1)
+    values[1000:1060, 4:] -= 0.01
+    values[2000:, 2:] -= 0.01
+    assert 2000 <= monitor.predict(values).alarm.argmax() <= 2003
+    channels = monitor.parameters.channels._replace(original=np.arange(7.0))
+    thrice = replace(monitor, parameters=monitor.parameters._replace(channels=channels))
+    assert thrice.predict(values).evidence[2002] > 1.1 * monitor.predict(values).evidence[2002]
+
+
+def test_the_glitches_of_the_new_england_recording_are_no_event(reference_data):
+    record = wam.load_recordings(reference_data / "recordings" / "isone_oscillation.csv")[0]
+    monitor = wam.train(record.part(0, 1650), also_horizons=(), without=["network"])
+    assert len(monitor.targets) == 35
+    assert not monitor.predict(record).alarm[130 * 30 :].any()
+
+
+def test_a_dropout_that_hides_a_step_of_the_inputs_raises_no_alarm(monitor, calm):
+    for start in range(100, 900, 20):
+        values = calm[: start + 30].copy()
+        values[start : start + 11] = np.nan
+        assert not monitor.predict(values).alarm.any(), start
+
+
 def test_a_monitor_of_clean_data_takes_dropouts_calmly(tmp_path):
     powersim.generate("kundur-prbs", tmp_path / "clean.h5", count=3, seed=1)
     records = wam.load_recordings(tmp_path / "clean.h5")
@@ -82,10 +145,14 @@ def test_a_feed_that_starts_in_mid_swing_is_familiar(any_monitor, calm):
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(60, 0), (60, 60), (1, 1), (377, 0), (-1, 0)])
-def test_speeds_in_other_units_are_unfamiliar_and_no_event(any_monitor, calm, scale, offset):
+@pytest.mark.parametrize("stored", [False, True])
+def test_speeds_in_other_units_are_unfamiliar_and_no_event(monitor, calm, scale, offset, stored):
+    if stored:
+        monitor = wam.load_monitor(Path(__file__).parents[1] / "fixtures" / "monitor-default-v2.h5")
+        monitor = replace(monitor, parameters=monitor.parameters._replace(constants=FORMAT_1))
     values = calm.copy()
     values[:, SPEEDS] = offset + scale * values[:, SPEEDS]
-    forecast = any_monitor.predict(values)
+    forecast = monitor.predict(values)
     assert set(forecast.state[100:]) == {"unfamiliar"}
     assert not forecast.alarm.any()
 

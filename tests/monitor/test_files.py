@@ -29,6 +29,16 @@ def test_models_of_format_1_still_give_their_answers(kind):
         )
 
 
+def test_a_model_and_a_feed_of_format_2_still_give_their_answers():
+    """The samples have a dropout, a glitch and a fault. The feed was saved after 150 of them."""
+    monitor = wam.load_monitor(FIXTURES / "monitor-default-v2.h5")
+    with np.load(FIXTURES / "monitor-answers-v2.npz") as stored:
+        samples, answers = stored["samples"], stored["default"]
+    np.testing.assert_allclose(monitor.predict(samples).table, answers, rtol=1e-7, atol=1e-11)
+    resumed = monitor.stream(FIXTURES / "feed-v1.h5", missed=0).feed(samples[150:])
+    np.testing.assert_allclose(resumed.table, answers[150:], rtol=1e-7, atol=1e-11)
+
+
 def test_a_migrated_model_is_saved_whole_with_its_own_constants(tmp_path):
     old = wam.load_monitor(FIXTURES / "monitor-default-v1.h5")
     old.save(tmp_path / "new.h5")

@@ -42,7 +42,8 @@ def changed(monitor, **constants):
 def states(monitor, values):
     """A copy of the state after each sample."""
     runner = Runner(monitor.program)
-    return [(runner.run(sample[None]), deepcopy(runner.state))[1] for sample in values]
+    state = (feed := runner.open()).own(runner.start)
+    return [(runner.run(sample[None], feed=feed), deepcopy(state))[1] for sample in values]
 
 
 def slow_design(monitor, values):
@@ -52,7 +53,7 @@ def slow_design(monitor, values):
     for pole in linear.poles:
         taps.append(lfilter([1], [1, -pole], signal, axis=0))
         signal = lfilter([-pole, 1], [1, -pole], signal, axis=0)
-    levels, age = (values - trained.centre) * trained.gain, np.minimum(ages(values[:, 4:]), 127)
+    levels, age = (values - trained.centre) * trained.gain, np.minimum(ages(values[:, 4:]), 255)
     clock = [shares[age] * levels[:, 4:] for shares in linear.input_clock]
     return np.hstack([np.ones((len(values), 1)), levels, *clock, *taps])
 

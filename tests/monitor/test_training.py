@@ -25,6 +25,13 @@ def test_units_and_offsets_carry_through(ringing):
     np.testing.assert_allclose(*forecasts, atol=1e-4)
 
 
+def test_a_pmu_file_has_its_frequencies_chosen(ringing):
+    record = replace(ringing(600), channels=("Bus 1 Frequency", "Bus 1 VM", "Bus 2 F (Hz)"))
+    assert quick(record).targets == ("Bus 1 Frequency", "Bus 2 F (Hz)")
+    with pytest.raises(InputError, match="choose with `targets` among 'Bus 1 VM'"):
+        quick(record.select(["Bus 1 VM"]))
+
+
 def test_zero_hertz_is_a_dropout_in_a_feed(ringing):
     monitor, values = quick(ringing(offset=50.0)), ringing(200, seed=1, offset=50.0).values
     values[:3, 0] = values[100:120, 1] = 0.0
@@ -63,7 +70,7 @@ def test_all_the_data_is_read_in_bounded_memory_and_the_summary_says_so(ringing,
     np.testing.assert_array_equal(first.predict(records[0]).table, again.predict(records[0]).table)
     assert (
         "on 6,500 samples and validated on 500, drawn from 28 of the 40 "
-        in quick(records, samples=7000).summary
+        in quick(records, samples=7000, without=["bends"]).summary
     )
     assert "drawn from 12 of the 40 " in wam.train(records, recipe="paper", iterations=1).summary
 

@@ -107,6 +107,16 @@ def test_a_restarted_feed_keeps_what_it_learned_and_raises_no_alarm(monitor, mod
     assert not resumed["alarm"].any()
 
 
+def test_a_restarted_feed_knows_the_ambient_level_and_alarms_at_an_oscillation(ringing, tmp_path):
+    monitor, values = wam.train(ringing(600), steps=20), ringing(9000, seed=1).values
+    (stream := monitor.stream()).feed(values[:8000])
+    stream.save(tmp_path / "feed.h5")
+    swinging = values[8000:8400] + 2e-3 * np.sin(2 * np.pi * 2.5 * np.arange(400) / 30)[:, None]
+    resumed, fresh = (monitor.stream(saved).feed(swinging) for saved in (tmp_path / "feed.h5", None))
+    assert resumed.oscillation_hz[-1] == pytest.approx(2.5, rel=0.02)
+    assert np.isfinite(resumed.oscillation_hz).sum() > np.isfinite(fresh.oscillation_hz).sum()
+
+
 def test_the_state_of_another_model_or_an_edited_one_is_refused(monitor, tmp_path):
     monitor.stream().save(path := tmp_path / "feed.h5")
     with pytest.raises(InputError, match="another model, or with other delays"):

@@ -20,7 +20,10 @@ ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL.h5", help="A model
 HorizonOption = Annotated[int, typer.Option(min=1, metavar="SAMPLES", help="How far ahead to predict.")]
 TargetsOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="GLOB", help="The channels to predict; may repeat.  [default: dw_*]"),
+    typer.Option(
+        metavar="GLOB",
+        help="The channels to predict; may repeat.  [default: dw_*, or else speeds or frequencies]",
+    ),
 ]
 InputsOption = Annotated[
     list[str] | None,

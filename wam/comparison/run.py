@@ -74,7 +74,7 @@ def compare(
     vary_records: bool = False,
     sweep: PathLike | None = None,
     output: PathLike | None = None,
-    targets: str | Sequence[str] = Settings.targets,
+    targets: str | Sequence[str] | None = None,
     inputs: str | Sequence[str] | None = None,
     training_records: int = 1,
     samples: int = 2000,

@@ -53,7 +53,7 @@ def _of_monitor(name: str, other: Monitor, monitor: Monitor) -> Forecaster:
     columns = locate(other.targets, monitor.targets, f"the targets of {name}")
 
     def start(recording: Recording) -> Forecasts:
-        feed = other.stream().feed
+        feed = other.stream(oscillations=False).feed
         return lambda span: feed(other.conform(recording.part(span.start, span.stop)).values).value[
             :, columns
         ]

@@ -18,7 +18,7 @@ from wam.recordings.from_table import Reading, understand
 from wam.recordings.loading import is_dataset, load_recording
 from wam.recordings.masking import redundant_channels
 from wam.recordings.options import ReadOptions
-from wam.recordings.quantities import Quantity, quantity_of
+from wam.recordings.quantities import Quantity, quantity_of, speeds_or_frequencies
 from wam.recordings.recording import Recording
 
 MOST_MODES = 8
@@ -82,8 +82,7 @@ def _table_facts(reading: Reading) -> dict[str, Any]:
 
 def _speeds(recording: Recording) -> tuple[str, ...]:
     """The channels in which electromechanical modes show best, or else all of them."""
-    frequencies = tuple(name for name in recording.channels if quantity_of(name) is Quantity.FREQUENCY)
-    return recording.match("dw_*") or recording.match("*speed*") or frequencies or recording.channels
+    return speeds_or_frequencies(recording.channels) or recording.channels
 
 
 def _read(

@@ -1,7 +1,7 @@
 """A trained monitor."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -18,7 +18,7 @@ from wam.monitor.runtime.layout import FLAGS
 from wam.monitor.runtime.parameters import far_from_zero
 from wam.monitor.runtime.program import Program, lay_out
 from wam.monitor.storage import StoredMonitor, read_monitor, write_monitor
-from wam.monitor.stream import Forecast, Stream
+from wam.monitor.stream import Forecast, Kernels, Stream
 from wam.recordings.options import ReadOptions
 from wam.recordings.recording import Recording
 
@@ -62,7 +62,11 @@ class Monitor(StoredMonitor):
         return replace(options, never_zero=(*options.never_zero, *far), wraps={**self.wraps, **options.wraps})
 
     def with_delays(self, delays: Mapping[str, float]) -> "Monitor":
-        """The same model, for data whose channels arrive late by so many seconds, by glob."""
+        """The same model, for data whose channels arrive late by so many seconds, by glob.
+
+        Delays are rounded to whole samples. A default monitor interpolates between its horizons, up to 1.5
+        times the longest. For more, or for another recipe, train with the delays.
+        """
         late = replace(self, delays=delay_samples(delays, self.targets + self.inputs, self.rate))
         if not late.reaches_horizon:
             learned = ", ".join(map(str, self.horizons[-1:] if self.predictor else self.horizons))
@@ -102,12 +106,19 @@ class Monitor(StoredMonitor):
         columns = np.array([places[name] for name in self.targets + self.inputs], dtype=np.int64)
         return lay_out(self.parameters, self.horizon, columns, self.delays)
 
-    def stream(self, saved: PathLike | None = None, missed: int | None = None) -> Stream:
+    @cached_property
+    def _kernels(self) -> Kernels:
+        return Kernels(self.program, self.channels, self.rate, self.predictor)
+
+    def stream(
+        self, saved: PathLike | None = None, missed: int | None = None, *, oscillations: bool = True
+    ) -> Stream:
         """A new feed, independent of all others, or the one that `Stream.save` wrote to `saved`.
 
-        `missed` is how many samples have passed since then, if that is known.
+        `missed` is how many samples have passed since then, if that is known. Without `oscillations`,
+        `oscillation_hz` stays empty.
         """
-        stream = Stream(self.program, self.channels, self.rate, self.predictor)
+        stream = Stream(self._kernels, oscillations)
         if saved is not None:
             stream.restore(saved, missed)
         return stream
@@ -130,7 +141,7 @@ class Monitor(StoredMonitor):
         self.__dict__.pop("_live", None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name not in ("_live", "program")}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def save(self, path: PathLike) -> None:
         write_monitor(self, path)

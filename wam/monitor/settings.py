@@ -14,15 +14,7 @@ RecipeName = Literal["default", "paper", "swarm"]
 ModelName = Literal["srn", "pnn"]
 ContextName = Literal["reset", "carry"]
 Part = Literal[
-    "swarm",
-    "refinement",
-    "network",
-    "adaptation",
-    "bends",
-    "hindsight",
-    "input-clock",
-    "gate",
-    "blend",
+    "swarm", "refinement", "network", "adaptation", "bends", "hindsight", "input-clock", "gate", "blend"
 ]
 
 
@@ -31,7 +23,8 @@ class Settings:
     """The options of `wam train`. None leaves a choice to the recipe.
 
     horizon: samples ahead that `predict` answers for. `also_horizons` are learned and evaluated beside it.
-    targets, inputs: globs. The inputs default to `dvref_*`, where there are any, and `()` means none.
+    targets, inputs: globs. The targets default to `dw_*`, or else to the speeds or the frequencies that the
+        names show. The inputs default to `dvref_*`, where there are any, and `()` means none.
     delays: the seconds by which channels arrive late, by glob, in the data and in use.
     iterations: of each swarm.
     steps: of gradient refinement, at most.
@@ -43,7 +36,7 @@ class Settings:
 
     horizon: int = 1
     also_horizons: Sequence[int] = (1, 2, 5, 10)
-    targets: str | Sequence[str] = "dw_*"
+    targets: str | Sequence[str] | None = None
     inputs: str | Sequence[str] | None = None
     delays: Mapping[str, float] = field(default_factory=dict, hash=False)
     model: ModelName = "srn"
@@ -94,5 +87,5 @@ class Settings:
 
     @property
     def kind(self) -> str:
-        """Which of default, paper and pnn is trained."""
+        """Which of default, paper, swarm and pnn is trained."""
         return self.recipe if self.model == "srn" else self.model

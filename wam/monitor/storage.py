@@ -1,4 +1,18 @@
-"""What a model's file holds. docs/monitor-files.md gives its layout."""
+"""A model's file: HDF5 without pickles, sealed with a checksum, with `format = "wam-monitor"`.
+
+It holds the fields of `StoredMonitor` under their own names, arrays as datasets and single values as
+attributes. The groups are:
+
+- `parameters/`, with a group for each part of `Parameters`. runtime/parameters.py gives their shapes, and
+  runtime/constants.py explains every number that is not learned.
+- `arx/`, the baseline.
+- `predictor/`, for the other recipes: `A`, `B`, `C`, `recurrences`, `context` and the conditioning, or a
+  process network as in its own file.
+
+Arrays over channels have the targets first, except `wraps`, which has zeros for what did not wrap. Versions 1
+and 2 are read into the same runtime with the constants of their time, and give the forecasts that they gave.
+One differs: version 1 took 0 for a dropout even in a channel that can truly be 0, such as a flow.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,11 +25,11 @@ from powersim.support.files import PathLike
 from powersim.support.hdf5 import Format, read_tree, write_tree
 from wam.learning.arx import Arx
 from wam.monitor.recipes import RECIPES, RecipeModel
-from wam.monitor.runtime.constants import FORMAT_1
+from wam.monitor.runtime.constants import FORMAT_1, FORMAT_2, Constants
 from wam.monitor.runtime.parameters import Parameters, channel_kinds, check
 from wam.monitor.settings import MAX_HORIZON
 
-MONITOR = Format("wam-monitor", 2)
+MONITOR = Format("wam-monitor", 3)
 
 _FARTHEST_REACH = 1.5
 
@@ -50,9 +64,10 @@ class StoredMonitor:
     def reaches_horizon(self) -> bool:
         """Whether the horizon plus the longest delay was learned, or is near enough to interpolate."""
         reach, learned = self.horizon + self.delays.max(), self.parameters.linear.horizons
-        if self.predictor is not None or len(learned) < 3:
+        if self.predictor is not None:
             return bool(self.horizon >= 1 and reach == learned[-1])
-        return bool(self.horizon >= 1 and reach <= _FARTHEST_REACH * learned[-1])
+        near = len(learned) >= 3 and reach <= _FARTHEST_REACH * learned[-1]
+        return bool(self.horizon >= 1 and (near or reach in learned))
 
 
 _PLAIN = ("kind", "targets", "inputs", "channels", "rate", "horizon", "summary", "curve", "delays")
@@ -70,7 +85,7 @@ def write_monitor(monitor: StoredMonitor, path: PathLike) -> None:
 
 
 def _from_format_1(tree: dict[str, Any]) -> dict[str, Any]:
-    """The same model in today's layout."""
+    """The same model in the layout of format 2."""
     filters, watch, channels = tree["filters"], tree["watch"], len(tree["channels"])
     renamed = {"nonlinear": "bends", "weights": "paths", "neighbours": "kinship", "bridge_time": "patience"}
     kinds = channel_kinds(tree["targets"] + tree["inputs"], filters["centre"], filters["spread"])
@@ -87,6 +102,14 @@ def _from_format_1(tree: dict[str, Any]) -> dict[str, Any]:
         "wraps": np.zeros((channels, 2)),
         "delays": np.zeros(channels, np.int64),
     }
+
+
+def _from_format_2(tree: dict[str, Any]) -> dict[str, Any]:
+    """Witnesses would change its forecasts, and so would another alarm, which steers the adaptation."""
+    parameters, count = tree["parameters"], len(tree["channels"])
+    parameters["channels"] |= {"witnesses": np.zeros(count), "original": np.arange(count)}
+    parameters["constants"] = Constants(**FORMAT_2)._asdict() | parameters["constants"]
+    return tree
 
 
 def _typed(kind: type[Part], stored: Mapping[str, Any]) -> Part:
@@ -130,7 +153,8 @@ def _check(monitor: StoredMonitor) -> None:
 def read_monitor(path: PathLike) -> StoredMonitor:
     with MONITOR.open(path) as file, MONITOR.reading(path):
         tree = read_tree(file)
-        tree = _from_format_1(tree) if tree["format_version"] == 1 else tree
+        for migrate in (_from_format_1, _from_format_2)[tree["format_version"] - 1 :]:
+            tree = migrate(tree)
         parts = {
             name: _typed(kind, tree["parameters"][name]) for name, kind in Parameters.__annotations__.items()
         }

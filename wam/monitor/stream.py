@@ -1,12 +1,14 @@
 """A monitor running on one feed, and what it answers."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from powersim import InputError
+from powersim.compiler.templates import Copy, Template
 from powersim.formats.tables.names import listing, locate
 from powersim.support.arrays import Bools, Floats, Ints
 from powersim.support.errors import require_whole
@@ -14,7 +16,7 @@ from powersim.support.files import PathLike
 from wam.monitor.runtime import layout
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.runner import Runner
-from wam.monitor.snapshot import restore_state, save_state
+from wam.monitor.snapshot import leaves, restore_state, save_state
 from wam.oscillations.detector import BoundDetector
 
 _FORGOTTEN = 1000  # samples, after which a dropout has emptied the memory
@@ -91,26 +93,40 @@ class Forecast:
         return f"Forecast(value={self.value}, low={self.low}, high={self.high}, alarm={self.alarm})"
 
 
-class Stream:
-    """Takes consecutive samples in the order of the monitor's `channels`, with NaN for a missing value."""
+class Kernels:
+    """What all the feeds of one monitor share."""
 
     def __init__(
         self, program: Program, channels: tuple[str, ...], rate: float, predictor: Predictor | None
     ) -> None:
-        self._program, self._channels, self._predictor = program, channels, predictor
-        self._runner = Runner(program, "answer to given" if predictor else "answer")
-        self._bridge = Runner(program, "bridged") if predictor else None
+        self.program, self.channels, self.rate, self.predictor = program, channels, rate, predictor
+        self.runner = Runner(program, "answer to given" if predictor else "answer")
+        self.bridge = Runner(program, "bridged") if predictor else None
+        self.width = self.runner.start.answer.flat.size - self.runner.start.answer.forecasts.size
+
+    @cached_property
+    def detector(self) -> tuple[BoundDetector, Template]:
+        targets = self.program.columns[: len(self.runner.start.targets)].tolist()
+        detector = BoundDetector(targets, self.rate, self.width - len(layout.FLAGS) + layout.OSCILLATION)
+        return detector, Template(detector.job, detector.job.contents)
+
+
+class Stream:
+    """Takes consecutive samples in the order of the monitor's `channels`, with NaN for a missing value."""
+
+    def __init__(self, kernels: Kernels, oscillations: bool = True) -> None:
+        self._kernels, self._channels, self._feed = kernels, kernels.channels, kernels.runner.open()
+        self._bridged = kernels.bridge and kernels.bridge.open()
+        self._detect = kernels.detector[0].kernel if oscillations else None
+        self._lookout = Copy(kernels.detector[1]) if oscillations else None
         self._predictor_state: Any = None
-        answer = self._runner.state.answer
-        self._samples = np.empty((1, len(channels)))
-        self._rows = np.empty((1, answer.flat.size - answer.forecasts.size))
+        self._samples, self._rows = np.empty((1, len(self._channels))), np.empty((1, kernels.width))
         self._sample, self._row = self._samples[0], self._rows[0]
-        column = len(self._row) - len(layout.FLAGS) + layout.OSCILLATION
-        self._detector = BoundDetector(program.columns[: len(answer.value)].tolist(), rate, column)
 
     def _answers(self, values: Floats, width: int | None = None, given: Floats | None = None) -> Floats:
-        rows = self._runner.run(values, width, given)
-        self._detector.kernel(self._detector.job, np.require(values, np.float64, ["C", "W", "A"]), rows)
+        rows = self._kernels.runner.run(values, width, self._feed, given)
+        if self._detect:
+            self._detect(self._lookout, np.require(values, np.float64, ["C", "W", "A"]), rows)
         return rows
 
     def _checked(self, samples: ArrayLike, dimensions: int) -> Floats:
@@ -140,49 +156,52 @@ class Stream:
                 )
             sample = self._checked(sample, 1)
         self._sample[:] = sample
-        if self._bridge is not None:
+        if self._bridged:
             return Forecast(self.feed(self._samples).table[0])
-        self._runner.kernel(self._runner.job, self._samples, self._rows)
-        self._detector.kernel(self._detector.job, self._samples, self._rows)
+        self._kernels.runner.kernel(self._feed, self._samples, self._rows)
+        if self._detect:
+            self._detect(self._lookout, self._samples, self._rows)
         return Forecast(self._row.copy())
 
     def feed(self, samples: ArrayLike) -> Forecast:
         """Answer `samples[sample, channel]`, just as `step` would one by one."""
-        values, given = self._checked(samples, 2), None
-        if self._bridge is not None and self._predictor is not None and len(values):
-            bridged, missing = np.hsplit(self._bridge.run(values), 2)
-            given, self._predictor_state = self._predictor.advance(
+        kernels, values, given = self._kernels, self._checked(samples, 2), None
+        if kernels.bridge and kernels.predictor and len(values):
+            bridged, missing = np.hsplit(kernels.bridge.run(values, feed=self._bridged), 2)
+            given, self._predictor_state = kernels.predictor.advance(
                 bridged.copy(), self._predictor_state, missing > 0
             )
-        return Forecast(self._answers(values, len(self._row), given))
+        return Forecast(self._answers(values, kernels.width, given))
 
     def feed_all_horizons(self, samples: Floats) -> tuple[Forecast, Floats]:
         """As `feed`, with the forecasts `[sample, horizon, target]` of all `scored_horizons` too."""
-        if self._bridge is not None or self._program.reach != self._program.horizon:
+        kernels = self._kernels
+        if kernels.bridge or kernels.program.reach != kernels.program.horizon:
             answers = self.feed(samples)
             return answers, answers.value[:, None]
-        rows, width = self._answers(self._checked(samples, 2)), len(self._row)
-        return Forecast(rows[:, :width]), rows[:, width:].reshape(
-            -1, *self._runner.state.answer.forecasts.shape
-        )
+        table, forecasts = np.hsplit(self._answers(self._checked(samples, 2)), [kernels.width])
+        return Forecast(table), forecasts.reshape(-1, *kernels.runner.start.answer.forecasts.shape)
 
-    def _state(self) -> tuple[Any, ...]:
-        if self._predictor is None or self._bridge is None:
-            return self._runner.state
-        if self._predictor_state is None:
-            self._predictor_state = self._predictor.advance(
-                np.nan_to_num(self._bridge.state.value)[None], None
-            )[1]
-        return self._runner.state, self._bridge.state, self._predictor_state
+    def _state(self) -> dict[str, NDArray[Any]]:
+        """Each array that outlasts a sample, by name."""
+        kernels = self._kernels
+        state: tuple[Any, ...] = self._feed.own(kernels.runner.start)
+        if kernels.predictor and kernels.bridge and self._bridged:
+            bridged = self._bridged.own(kernels.bridge.start)
+            if self._predictor_state is None:
+                self._predictor_state = kernels.predictor.advance(np.nan_to_num(bridged.value)[None], None)[1]
+            state = state, bridged, self._predictor_state
+        ambient = self._lookout and self._lookout.own(kernels.detector[0].memory)
+        return dict(leaves(state)) | dict(leaves(ambient, "oscillations"))
 
     def save(self, path: PathLike) -> None:
         """Write what this feed has learned, and where it stands."""
-        save_state(path, self._program, self._state())
+        save_state(path, self._kernels.program, self._state())
 
     def restore(self, path: PathLike, missed: int | None = None) -> None:
         """Go on from a saved state, as after a dropout of `missed` samples, or else a long one."""
         require_whole("missed", missed, 0)
-        restore_state(path, self._program, self._state())
+        restore_state(path, self._kernels.program, self._state())
         gap = _UNKNOWN_GAP if missed is None else missed
         self.feed(np.full((min(gap, _FORGOTTEN), len(self._channels)), np.nan))
-        self._runner.state.levels["unseen"] += max(gap - _FORGOTTEN, 0)
+        self._feed.own(self._kernels.runner.start.levels)["unseen"] += max(gap - _FORGOTTEN, 0)

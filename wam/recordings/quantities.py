@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
 
-from powersim.formats.tables.names import words
+from powersim.formats.tables.names import match, words
 
 # What exporters write, with either sign, for "no value". So are the largest numbers of a 32-bit float.
 PLACEHOLDERS = (999.0, 9999.0, 99999.0, 999999.0, 999.9, 999.99, 9999.9, 9999.99, 32767.0, 32768.0, 65535.0)
@@ -50,6 +51,12 @@ def quantity_of(name: str) -> Quantity:
         ):
             return quantity
     return Quantity.UNKNOWN
+
+
+def speeds_or_frequencies(channels: Sequence[str]) -> tuple[str, ...]:
+    """The channels in which the machines' swings show best, if the names show any."""
+    frequencies = [k for k, name in enumerate(channels) if quantity_of(name) is Quantity.FREQUENCY]
+    return tuple(channels[k] for k in match(channels, "dw_*") or match(channels, "*speed*") or frequencies)
 
 
 def stated_turn(name: str) -> float:

@@ -11,7 +11,9 @@ from wam.learning.series import NORMAL_MEDIAN, ages, ahead, column_mean, column_
 from wam.monitor.model import Monitor
 from wam.monitor.runtime.alarm import highest_evidence
 from wam.monitor.runtime.parameters import Calibration, no_calibration
+from wam.monitor.runtime.program import lay_out
 from wam.monitor.samples import TrainingSet, away_from_events, switches_before
+from wam.monitor.stream import Kernels, Stream
 from wam.recordings.recording import Recording
 
 _ALARM_SECONDS, _SHORTEST_ALARM = 1.0, 10
@@ -39,14 +41,16 @@ class _Outcome:
 def _run(monitor: Monitor, calibration: Calibration, trials: Sequence[Trial]) -> _Outcome:
     """Errors are taken against a recording's `truth`, in which a trial keeps the values that it hides."""
     constants = monitor.parameters.constants._replace(coverage_rate=0.0)
-    monitor = replace(
-        monitor, parameters=monitor.parameters._replace(calibration=calibration, constants=constants)
+    program = lay_out(
+        monitor.parameters._replace(calibration=calibration, constants=constants), monitor.horizon
     )
+    kernels = Kernels(program, monitor.targets + monitor.inputs, monitor.rate, monitor.predictor)
 
     def of_trial(trial: Trial) -> tuple[Floats, Floats, Floats]:
         recording, rows = trial
-        out, measured = monitor.predict(recording), recording.reference[:, : len(monitor.targets)]
-        errors = np.abs(ahead(measured, [monitor.program.reach])[:, 0] - out.value) + 0 * measured
+        out = Stream(kernels, oscillations=False).feed(recording.values)
+        measured = recording.reference[:, : len(monitor.targets)]
+        errors = np.abs(ahead(measured, [program.reach])[:, 0] - out.value) + 0 * measured
         return errors[rows], (out.high - out.value)[rows], out.evidence[rows]
 
     return _Outcome(*map(np.concatenate, zip(*ordered_map(of_trial, trials), strict=True)))
@@ -57,7 +61,8 @@ def _threshold(monitor: Monitor, evidence: Floats) -> float:
     usual = float(
         np.median([block.max(initial=0.0) for block in np.array_split(evidence, 1 + len(evidence) // _BLOCK)])
     )
-    highest = highest_evidence(monitor.parameters.constants, int(monitor.used_targets.sum()))
+    distinct = set(monitor.parameters.channels.original[np.flatnonzero(monitor.used_targets)])
+    highest = highest_evidence(monitor.parameters.constants, len(distinct))
     return min(max(usual + _MARGIN, _FACTOR * usual), 0.75 * highest)
 
 

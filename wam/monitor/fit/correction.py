@@ -29,7 +29,7 @@ from wam.srn import Architecture, Fitness
 from wam.swarm import minimize
 
 HIDDEN, RECURRENCES, ITERATIONS, STEPS = 30, 2, 10, 4000
-HIDDEN_WITH_PLENTY, _MOST_GROWTH = 62, 4  # of the steps, with more data
+HIDDEN_WITH_PLENTY, _MOST_GROWTH = 62, 6  # of the steps, with more data
 LEAST_GAIN = 0.02
 _MOST_EXAMPLES = 400_000
 _BATCH, _RATE, _DECAY = 512, 0.01, 0.02

@@ -15,14 +15,14 @@ _TRIALS, _LEAD_IN, _DROPOUT = 8, 150, 400
 
 def _error(samples: TrainingSet, parameters: Parameters) -> float:
     spans = [span for span in samples.spans if samples.validation[span].any()]
-    live, program, total = np.flatnonzero(parameters.linear.noise), lay_out(parameters), 0.0
+    live, runner, total = np.flatnonzero(parameters.linear.noise), Runner(lay_out(parameters), "bridged"), 0.0
     for trial in range(_TRIALS):
         span, target = spans[trial % len(spans)], live[trial * len(live) // _TRIALS]
         values = samples.values[span][samples.validation[span]]
         values = values[max(len(values) - _LEAD_IN - _DROPOUT, 0) * trial // _TRIALS :][: _LEAD_IN + _DROPOUT]
         gapped = values.copy()
         gapped[min(_LEAD_IN, len(values) // 2) :, target] = np.nan
-        bridged = Runner(program, "bridged").run(gapped, gapped.shape[1])
+        bridged = runner.run(gapped, gapped.shape[1])
         total += np.nansum(((bridged - values)[:, target] / samples.spread[target]) ** 2)
     return total
 

@@ -38,15 +38,18 @@ def collect(
     """Training and validation examples. Past `most` of them, calm samples are thinned and weigh more."""
     targets, horizons = samples.target_count, len(samples.horizons)
     share = most / (len(samples.values) * targets)
-    program, shapes = lay_out(parameters), example_shapes(parameters.constants, horizons, targets)
+    runner, shapes = (
+        Runner(lay_out(parameters), "example"),
+        example_shapes(parameters.constants, horizons, targets),
+    )
     draws = rng.random(len(samples.values))
 
     def of_recording(span: slice) -> list[tuple[NDArray[Any], ...]]:
-        runner = Runner(program, "example")
+        feed = runner.open()
         blocks: list[tuple[NDArray[Any], ...]] = []
         for start in range(span.start, span.stop, _BLOCK):
             block = slice(start, min(start + _BLOCK, span.stop))
-            seen = Example(**carve(shapes, runner.run(samples.values[block])))
+            seen = Example(**carve(shapes, runner.run(samples.values[block], feed=feed)))
             chance = np.minimum(share * np.maximum(seen.scale[:, 0] ** 2 / 3, 1.0), 1.0)
             kept = (draws[block] < chance) & np.isfinite(changes[block]).any(axis=(1, 2))
             size = seen.scale[kept, None]

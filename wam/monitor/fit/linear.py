@@ -6,6 +6,7 @@ them down and filters the noise. The steady path ignores them and adapts to the 
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -15,8 +16,14 @@ from wam.learning.ridge import fit_ridge, product
 from wam.learning.series import NORMAL_MEDIAN, column_mean, column_median
 from wam.monitor.fit.dropouts import BRIDGINGS, choose_bridging
 from wam.monitor.fit.inputs import fit_hindsight, input_clock
-from wam.monitor.fit.nonlinear import Residuals, fit_terms
-from wam.monitor.fit.operating_point import fit_directions
+from wam.monitor.fit.nonlinear import fit_terms
+from wam.monitor.fit.operating_point import (
+    DIRECTIONS,
+    DIRECTIONS_WITH_PLENTY,
+    Directions,
+    Residuals,
+    calm_stretches,
+)
 from wam.monitor.fit.supply import Supply
 from wam.monitor.runtime.constants import Constants
 from wam.monitor.runtime.layout import PATHS, STEADY, design_shapes, places, size_of
@@ -30,7 +37,7 @@ from wam.monitor.runtime.parameters import (
 )
 from wam.monitor.runtime.program import lay_out
 from wam.monitor.runtime.runner import Runner
-from wam.monitor.samples import TrainingSet
+from wam.monitor.samples import TrainingSet, switches_before
 from wam.monitor.settings import Part, Settings
 
 POLES = (0.0, 0.0, 0.0, 0.0, 0.5, 0.5, 0.5, 0.8, 0.8, 0.8, 0.8, 0.8, 0.93, 0.93)
@@ -39,7 +46,8 @@ _REFINEMENTS: tuple[Part, ...] = ("hindsight", "bends", "adaptation")
 _REWEIGHTINGS = 3
 _WARM_UP = 20
 _LEAST_NOISE = 0.01  # of a target's RMS step, so that clean data has a unit too
-_ROWS_TO_REWEIGHT = 60_000
+_ROWS_TO_REWEIGHT, _ROWS_PER_COLUMN = 60_000, 30
+_SHARE_FOR_DIRECTIONS = 0.3  # of the further data, at most
 
 Lesson = Callable[[TrainingSet], Floats]
 """Gives the changes `[row, horizon, target]` to learn, in units of the noise, less what is unforeseeable."""
@@ -84,12 +92,9 @@ def _blank(samples: TrainingSet, settings: Settings) -> Parameters:
     )
 
 
-def _design(samples: TrainingSet, parameters: Parameters) -> Singles:
-    design, program = (
-        np.empty((len(samples.values), len(parameters.linear.weights)), np.float32),
-        lay_out(parameters),
-    )
-    blocks = ordered_map(lambda span: Runner(program, "design").run(samples.values[span]), samples.spans)
+def _design(samples: TrainingSet, runner: Runner) -> Singles:
+    design = np.empty((len(samples.values), runner.start.design.flat.size), np.float32)
+    blocks = ordered_map(lambda span: runner.run(samples.values[span]), samples.spans)
     for span, block in zip(samples.spans, blocks, strict=True):
         design[span] = block
     return design
@@ -145,6 +150,34 @@ def _measured_changes(samples: TrainingSet, gain: Floats) -> Floats:
     return changes
 
 
+def _fit_steady(
+    samples: TrainingSet,
+    first: Residuals,
+    residuals_of: Callable[[TrainingSet], Residuals],
+    settings: Settings,
+    supply: Supply,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """The non-linear terms, and the steady path less the robust one, `[column, 1 + direction, output]`.
+
+    The terms and the directions are noise to each other, so each is fitted to what the other leaves.
+    """
+    most = DIRECTIONS_WITH_PLENTY if supply.is_plentiful else DIRECTIONS
+    learned = first._replace(weights=first.weights * samples.training)
+    directions, terms = Directions(learned, 0 if "adaptation" in settings.without else most), None
+    if "bends" not in settings.without:
+        left = directions.unexplained(first)
+        terms = fit_terms(samples, left, lambda more: directions.unexplained(residuals_of(more)), supply, rng)
+    parts = chain([learned], map(residuals_of, supply.take(_SHARE_FOR_DIRECTIONS)))
+    directions.refit(map(terms.unexplained, parts) if terms else parts)
+    if terms is None:
+        return np.zeros((0, 2, first.design.shape[1])), directions.found
+    found, readout = terms.in_columns()
+    steady = np.pad(directions.found, [(0, len(found)), (0, 0), (0, 0)])
+    steady[:, 0] += readout
+    return found, steady
+
+
 def _fit_paths(
     samples: TrainingSet,
     parameters: Parameters,
@@ -153,7 +186,8 @@ def _fit_paths(
     rng: np.random.Generator,
 ) -> tuple[Parameters, Lesson]:
     gain, linear, column_sets = samples.gain, parameters.linear, _column_sets(parameters)
-    design, changes = _design(samples, parameters), _measured_changes(samples, gain)
+    runner = Runner(lay_out(parameters), "design")
+    design, changes = _design(samples, runner), _measured_changes(samples, gain)
 
     def fit(weights: Floats, horizons: int | None = None) -> Floats:
         split = weights * samples.training, weights * samples.validation
@@ -176,30 +210,31 @@ def _fit_paths(
         )
         return _measured_changes(part, gain) - unforeseeable
 
-    def residuals(part: TrainingSet, design: Singles, expected: Floats) -> Residuals:
+    learned = calm * samples.training
+    unit = np.sqrt(np.tensordot(learned, np.nan_to_num(lesson(samples) - expected) ** 2, 1) / learned.sum())
+
+    def residuals(part: TrainingSet, design: Singles) -> Residuals:
+        expected = (design @ robust.reshape(len(robust), -1)).reshape(part.changes.shape)
         energy = _energy(part, np.nan_to_num((_measured_changes(part, gain) - expected)[:, 0] / noise))
-        errors = lesson(part) - expected
-        whole = np.isfinite(errors[:, np.isfinite(errors).any(axis=0)]).all(axis=1) & np.isfinite(errors).any(
-            axis=(1, 2)
-        )
-        return Residuals(design, errors, _calmness(energy) ** 1.5 * whole)
+        errors = ((lesson(part) - expected)[:, unit > 0] / unit[unit > 0]).astype(np.float32)
+        weights = _calmness(energy) ** 1.5 * np.isfinite(errors).all(axis=1)
+        return Residuals(design, np.nan_to_num(errors), weights, calm_stretches(part.spans, energy))
 
-    def residuals_of(part: TrainingSet) -> Residuals:
-        design = _design(part, parameters)
-        return residuals(
-            part, design, product(design, robust.reshape(len(robust), -1)).reshape(part.changes.shape)
-        )
-
-    left, terms = residuals(samples, design, expected), linear.nonlinear
-    if "bends" not in settings.without:
-        terms, design = fit_terms(samples, left, residuals_of, supply, rng)
-    paths = np.pad(np.stack([robust, agile, robust], axis=1), [(0, len(terms)), (0, 0), (0, 0), (0, 0)])
-    if "adaptation" not in settings.without:
-        directions = fit_directions(
-            samples, design, left.errors, left.weights, _energy(samples, innovations), supply.is_plentiful
-        )
-        paths[:, STEADY] += directions[:, 0]
-        paths = np.concatenate([paths, directions[:, 1:]], axis=1)
+    terms, steady = _fit_steady(
+        samples,
+        residuals(samples, design),
+        lambda part: residuals(part, _design(part, runner)),
+        settings,
+        supply,
+        rng,
+    )
+    paths = np.zeros((len(steady), STEADY + steady.shape[1], *unit.shape))
+    paths[:, STEADY:, unit > 0] = steady * unit[unit > 0]
+    paths[: len(robust), :PATHS] += np.stack([robust, agile, robust], axis=1)
+    before = calm * np.concatenate([switches_before(recording) == 0 for recording in samples.recordings])
+    if not steady.any() and _ROWS_PER_COLUMN * len(steady) < before.sum() < calm.sum():
+        # A path that has never seen an event does not follow a weak one, which the alarm then sees.
+        paths[:, STEADY, :1] = fit(before, 1)
     linear = linear._replace(
         nonlinear=terms,
         weights=np.ascontiguousarray(paths / noise),

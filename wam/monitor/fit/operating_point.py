@@ -5,86 +5,136 @@ found by alternating least squares, scaled so that positions have unit variance.
 estimates the position by recursive least squares.
 """
 
+from collections.abc import Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from powersim.support.arrays import Floats, Singles
-from powersim.support.workers import ordered_map
 from wam.learning.ridge import moments
 from wam.learning.whitening import whitening
-from wam.monitor.samples import TrainingSet
 
-DIRECTIONS = 8
-_UNKNOWNS, _UNKNOWNS_WITH_PLENTY = 1600, 2400
+DIRECTIONS, DIRECTIONS_WITH_PLENTY = 9, 13
+_UNKNOWNS, _MOST_VALUES = 1900, 40_000_000
 _STRETCHES_PER_DIRECTION = 6
 _SHORTEST, _LONGEST = 80, 2000
 _BURST = 2.5
-_ROUNDS = 5
+_ROUNDS = 2
 _DIRECTION_PENALTY, _POSITION_PENALTY = 300.0, 4.0
 
 
-def _stretches(samples: TrainingSet, energy: Floats) -> list[tuple[int, int]]:
+class Residuals(NamedTuple):
+    """What the robust path leaves, as `errors[row, output]` of about unit size, and how calm each row is."""
+
+    design: Singles
+    errors: Singles
+    weights: Floats
+    stretches: list[slice]
+
+
+def calm_stretches(spans: list[slice], energy: Floats) -> list[slice]:
     """Row ranges that end where a burst of innovations begins."""
-    stretches: list[tuple[int, int]] = []
-    for span in samples.spans:
+    stretches: list[slice] = []
+    for span in spans:
         cuts = [span.start]
         for row in (span.start + np.flatnonzero(np.diff((energy[span] > _BURST).astype(int)) > 0)).tolist():
             if row - cuts[-1] > _SHORTEST:
                 cuts.append(row - 5)
         for start, stop in pairwise([*cuts, span.stop]):
             edges = np.linspace(start, stop, 2 + (stop - start) // _LONGEST).astype(int).tolist()
-            stretches += pairwise(edges)
+            stretches += map(slice, edges, edges[1:])
     return stretches
 
 
-def _alternate(grams: Floats, crosses: Floats, count: int) -> Floats:
-    """`[1 + direction, column, output]` from each stretch's normal equations, in whitened columns."""
-    stretches, columns, outputs = crosses.shape
-    own = np.linalg.solve(grams + _DIRECTION_PENALTY * np.eye(columns), crosses).reshape(stretches, -1)
-    positions = np.linalg.eigh(own @ own.T)[1][:, -count:]
-    penalty = np.diag(np.repeat([1.0] + [_DIRECTION_PENALTY] * count, columns))
-    for _ in range(_ROUNDS):
-        unit = np.linalg.svd(positions - positions.mean(axis=0), full_matrices=False)[0]
-        shares = np.column_stack([np.ones(stretches), unit * np.sqrt(stretches)])
-        pairs = (shares[:, :, None] * shares[:, None]).reshape(stretches, -1)
-        system = (pairs.T @ grams.reshape(stretches, -1)).reshape(1 + count, 1 + count, columns, columns)
-        right = (shares.T @ crosses.reshape(stretches, -1)).reshape(-1, outputs)
-        system = system.swapaxes(1, 2).reshape(penalty.shape) + penalty
-        directions = cho_solve(cho_factor(system, check_finite=False), right, check_finite=False).reshape(
-            1 + count, columns, outputs
-        )
-        overlap = np.tensordot(grams, np.einsum("kfo,jgo->fgkj", directions, directions, optimize=True), 2)
-        pull = np.tensordot(crosses, directions[1:], ((1, 2), (1, 2))) - overlap[:, 1:, 0]
-        stiffness = overlap[:, 1:, 1:] + _POSITION_PENALTY * np.eye(count)
-        positions = np.linalg.solve(stiffness, pull[..., None])[..., 0]
-    return np.asarray(directions)
+def _directions(grams: Singles, crosses: Floats, positions: Floats) -> Floats:
+    """The best `[1 + direction, column, output]` for these positions, once they are made white."""
+    (stretches, columns, outputs), count = crosses.shape, 1 + positions.shape[1]
+    unit = np.linalg.svd(positions - positions.mean(axis=0), full_matrices=False)[0]
+    shares = np.column_stack([np.ones(stretches), unit * np.sqrt(stretches)])
+    pairs = (shares[:, :, None] * shares[:, None]).reshape(stretches, -1).astype(np.float32)
+    blocks = (pairs.T @ grams.reshape(stretches, -1)).reshape(count, count, columns, columns)
+    system = blocks.swapaxes(1, 2).reshape(count * columns, -1).astype(np.float64)
+    system[np.diag_indices(len(system))] += _DIRECTION_PENALTY
+    right = (shares.T @ crosses.reshape(stretches, -1)).reshape(-1, outputs)
+    factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+    return np.asarray(cho_solve(factor, right, check_finite=False).reshape(count, columns, outputs))
 
 
-def fit_directions(
-    samples: TrainingSet, design: Singles, errors: Floats, weights: Floats, energy: Floats, plentiful: bool
-) -> Floats:
-    """L0 and the directions that explain `errors`, as `[column, 1 + direction, horizon, target]`.
+def _positions(grams: Singles, crosses: Floats, directions: Floats) -> Floats:
+    single = directions.astype(np.float32)
+    overlap = np.tensordot(grams, np.einsum("kfo,jgo->fgkj", single, single, optimize=True), 2)
+    pull = np.tensordot(crosses, directions[1:], ((1, 2), (1, 2))) - overlap[:, 1:, 0]
+    stiffness = overlap[:, 1:, 1:] + _POSITION_PENALTY * np.eye(len(directions) - 1)
+    return np.asarray(np.linalg.solve(stiffness, pull[..., None])[..., 0])
+
+
+def _long_enough(left: Residuals) -> list[slice]:
+    return [rows for rows in left.stretches if left.weights[rows].sum() > _SHORTEST / 2]
+
+
+class Directions:
+    """`found[column, 1 + direction, output]` holds L0 and at `most` so many directions.
 
     With too few stretches to compare, or too many columns, there are no directions and L0 is zero.
     """
-    columns, live, weights = design.shape[1], np.isfinite(errors).any(axis=0), weights * samples.training
-    stretches = [(a, b) for a, b in _stretches(samples, energy) if weights[a:b].sum() > _SHORTEST / 2]
-    count = min(
-        DIRECTIONS,
-        len(stretches) // _STRETCHES_PER_DIRECTION,
-        (_UNKNOWNS_WITH_PLENTY if plentiful else _UNKNOWNS) // columns - 1,
-    )
-    if count < 2:
-        return np.zeros((columns, 1, *live.shape))
-    errors = np.nan_to_num(errors[:, live])
-    size = np.sqrt(weights @ errors**2 / weights.sum()) + 1e-30
-    errors /= size
-    equations = ordered_map(lambda ends: moments(design, errors, weights, np.arange(*ends)), stretches)
-    grams, crosses = map(np.array, zip(*equations, strict=True))
-    mixing = whitening(grams.sum(axis=0) / weights.sum())
-    found = mixing @ _alternate(mixing.T @ grams @ mixing, mixing.T @ crosses, count) * size
-    paths = np.zeros((columns, 1 + count, *live.shape))
-    paths[:, :, live] = found.swapaxes(0, 1)
-    return paths
+
+    def __init__(self, left: Residuals, most: int) -> None:
+        columns, outputs = left.design.shape[1], left.errors.shape[1]
+        self.count = min(most, len(_long_enough(left)) // _STRETCHES_PER_DIRECTION, _UNKNOWNS // columns - 1)
+        self._mixing, self._white = np.eye(columns), np.zeros((1, columns, outputs))
+        if self.count >= 2:
+            rows = np.flatnonzero(left.weights)
+            self._mixing = whitening(
+                moments(left.design, np.zeros((len(left.design), 0)), left.weights, rows)[0]
+                / left.weights.sum()
+            )
+            grams, crosses = self._equations([left])
+            own = np.linalg.solve(
+                grams + np.float32(_DIRECTION_PENALTY) * np.eye(columns, dtype=np.float32),
+                crosses.astype(np.float32),
+            )
+            positions = np.linalg.eigh(np.tensordot(own, own, ((1, 2), (1, 2))))[1][:, -self.count :]
+            self._white = _directions(grams, crosses, positions)
+            self._alternate(grams, crosses)
+
+    @property
+    def found(self) -> Floats:
+        return np.asarray(self._mixing @ self._white).swapaxes(0, 1)
+
+    def _equations(self, parts: Iterable[Residuals]) -> tuple[Singles, Floats]:
+        """Each stretch's normal equations in whitened columns, until there is no room for more."""
+        grams, crosses, mixing = [], [], self._mixing.astype(np.float32)
+        for left in parts:
+            for rows in _long_enough(left):
+                root = np.sqrt(left.weights[rows, None], dtype=np.float32)
+                x = left.design[rows] @ mixing * root
+                grams.append(x.T @ x)
+                crosses.append(x.T @ (left.errors[rows] * root))
+            if len(grams) * mixing.size > _MOST_VALUES:
+                break
+        return np.array(grams), np.array(crosses, dtype=np.float64)
+
+    def _alternate(self, grams: Singles, crosses: Floats) -> None:
+        for _ in range(_ROUNDS):
+            self._white = _directions(grams, crosses, _positions(grams, crosses, self._white))
+
+    def refit(self, parts: Iterable[Residuals]) -> None:
+        """Go on to explain other errors, or more of them."""
+        if self.count >= 2:
+            self._alternate(*self._equations(parts))
+
+    def unexplained(self, left: Residuals) -> Residuals:
+        """The errors that are left once each stretch has its best position."""
+        (columns, paths, outputs), errors = self.found.shape, left.errors.copy()
+        found = self.found.reshape(columns, -1).astype(np.float32)
+        for rows in left.stretches if paths > 1 else ():
+            effects = (left.design[rows] @ found).reshape(-1, paths, outputs).swapaxes(0, 1)
+            errors[rows] -= effects[0]
+            slopes = effects[1:].reshape(paths - 1, -1)
+            weighted = slopes * left.weights[rows].astype(np.float32).repeat(outputs)
+            stiffness = weighted @ slopes.T + _POSITION_PENALTY * np.eye(paths - 1)
+            position = np.linalg.solve(stiffness, weighted @ errors[rows].ravel())
+            errors[rows] -= (position.astype(np.float32) @ slopes).reshape(-1, outputs)
+        return left._replace(errors=errors)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TypeVar
 
 import numpy as np
@@ -45,17 +45,19 @@ class Supply:
         allowed = max(share * (self._deadline - start), 1e-9)
         return lambda: (time.monotonic() - start) / allowed
 
-    def _read(self) -> Iterator[TrainingSet]:
+    def _read(self) -> TrainingSet | None:
         pieces: list[Recording] = []
         length = 0
-        for piece in self._pieces:
+        while length < self._size and (piece := next(self._pieces, None)) is not None:
             pieces.append(piece)
             length += len(piece)
-            if length >= self._size:
-                yield self._first.like(pieces)
-                pieces, length = [], 0
-        if pieces:
-            yield self._first.like(pieces)
+        self._batches, self.samples_read = self._batches - 1, self.samples_read + length
+        return self._first.like(pieces) if pieces else None
+
+    def take(self, share: float) -> Iterator[TrainingSet]:
+        """This share of the batches that are left, for at most this share of the time."""
+        count, spent = round(share * self._batches), self.clock(share)
+        return takewhile(lambda _: spent() < 1, islice(iter(self._read, None), count))
 
     def for_steps(
         self,
@@ -67,13 +69,10 @@ class Supply:
     ) -> Iterator[Batch]:
         """What each step learns from: `first`, and then this share of the batches that are left."""
         count = min(round(share * self._batches), steps - 1)
-        self._batches -= count
-        jobs = zip(rng.spawn(count), islice(self._read(), count), strict=False)
-        prepared = ordered_map(lambda job: (len(job[1].training), prepare(job[1], job[0])), jobs, jobs=1)
+        jobs = zip(rng.spawn(count), iter(self._read, None), strict=False)
+        prepared = ordered_map(lambda job: prepare(job[1], job[0]), jobs, jobs=1)
         batch, taken = first, 0
         for step in range(steps):
             if step * (count + 1) // steps > taken:
-                length, found = next(prepared, (0, None))
-                batch, taken = batch if found is None else found, taken + 1
-                self.samples_read += length
+                batch, taken = next(prepared, None) or batch, taken + 1
             yield batch

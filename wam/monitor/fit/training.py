@@ -23,6 +23,7 @@ from wam.monitor.recipes import RECIPES
 from wam.monitor.samples import Data, SampleReader, TrainingSet
 from wam.monitor.settings import Settings
 from wam.recordings import ReadOptions, Recording, load_recordings
+from wam.recordings.quantities import speeds_or_frequencies
 from wam.swarm.rules import rule_for
 from wam.swarm.search import plan
 
@@ -42,7 +43,10 @@ def choose_channels(recording: Recording, settings: Settings) -> tuple[tuple[str
             )
         return found
 
-    targets = matching("targets", settings.targets)
+    if settings.targets is None:
+        targets = speeds_or_frequencies(recording.channels) or matching("targets", "dw_*")
+    else:
+        targets = matching("targets", settings.targets)
     if settings.inputs is None:
         inputs = recording.match("dvref_*")
     else:
@@ -127,7 +131,16 @@ def _fit(
 def train(
     data: Data, settings: Settings | None = None, *, reading: ReadOptions | None = None, **options: Any
 ) -> Monitor:
-    """Train on datasets, tables or recordings. `options` are fields of `Settings`, such as `horizon=10`."""
+    """Train on datasets, tables or recordings. `options` are fields of `Settings`, such as `horizon=10`.
+
+    15% of the recordings validate, or the last 20% of a single one behind a gap. Masked samples, lone spikes
+    and changes across a known switching are left out, and constant or empty channels are named and not used.
+    Where the network removes less than 2% of the validation loss, the monitor falls back to its linear paths.
+
+    A random 250,000 samples, or fewer with many channels, are held for the linear paths, the ARX baseline and
+    validation. If at least half as many are left, the default recipe streams them past its later stages, with
+    more gradient steps. With over four times as many in all, its model grows too.
+    """
     settings = replace(settings or Settings(), **options)
     deadline = time.monotonic() + (settings.seconds or math.inf)
     # What would be refused later is refused before any work.

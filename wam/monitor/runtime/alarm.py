@@ -3,6 +3,7 @@
 Each target has two EWMA control charts. One smooths its standardised innovation, and so finds a lasting push
 to one side. The other smooths whatever exceeds an allowance in that innovation, in its level, or in its jump
 across a dropout. The evidence is the sum of the squared charts of the four targets that stand out most.
+Copies of one measurement count once.
 """
 
 import math
@@ -112,7 +113,9 @@ def set_flags(program: Program, state: FeedState) -> None:
     _allow_for_guesses(program, state)
     first = second = third = fourth = 0.0
     for k in range(len(state.targets)):
-        square = _chart(program, state, k)
+        square, original = _chart(program, state, k), int(program.channels.original[k])
+        if original != k and not state.channels[original].missing:
+            continue
         first, square = max(first, square), min(first, square)
         second, square = max(second, square), min(second, square)
         third, fourth = max(third, square), max(fourth, min(third, square))

@@ -5,6 +5,7 @@ import math
 from powersim.compiler.kernels import inlined
 from powersim.support.arrays import Floats
 from wam.monitor.runtime.constants import SCALE
+from wam.monitor.runtime.glitches import is_measurement, screen_glitches, surprise
 from wam.monitor.runtime.layout import ROBUST
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import FeedState, Workspace
@@ -28,8 +29,7 @@ def _lone_spike(program: Program, state: FeedState, sample: Floats) -> float:
     constants, largest, second, spike = program.constants, 0.0, 0.0, math.nan
     for k in range(len(state.targets)):
         if program.channels.gain[k] and not state.channels[k].missing:
-            jump = sample[k] - state.value[k]
-            size = abs(jump / program.linear.noise[k] - state.example.paths[ROBUST, 0, k])
+            jump, size = sample[k] - state.value[k], abs(surprise(program, state, sample, k))
             duplicate = abs(jump - spike) < constants.duplicate_share * abs(jump)
             if size > largest:
                 largest, second, spike = size, second if duplicate else largest, jump
@@ -77,6 +77,14 @@ def _note_bridged(program: Program, state: FeedState, k: int, samples: int, chan
 
 
 @inlined
+def inputs_are_missing(program: Program, state: FeedState) -> bool:
+    missing = False
+    for k in range(len(state.targets), len(state.channels)):
+        missing |= state.channels[k].missing > 0 and program.channels.gain[k] > 0
+    return missing
+
+
+@inlined
 def _accept_target(program: Program, state: FeedState, k: int, value: float, gap: int) -> None:
     constants, target, noise = program.constants, state.targets[k], program.linear.noise[k]
     expected, first = state.example.paths[ROBUST, 0, k], gap == state.feed[0].seen
@@ -88,6 +96,8 @@ def _accept_target(program: Program, state: FeedState, k: int, value: float, gap
         target.guess = state.value[k] + expected * noise
         target.jump, target.jump_left = math.inf, constants.short_dropout
         target.jump_deviation = noise * math.sqrt(_bridging_variance(program, state, k, gap + 1))
+        if gap < 2 * program.horizons[-1] and inputs_are_missing(program, state):
+            target.jump_deviation *= constants.unseen_input_margin
 
 
 @inlined
@@ -103,7 +113,7 @@ def _accept_input(program: Program, state: FeedState, k: int, value: float, gap:
 @inlined
 def _follow_level(program: Program, state: FeedState, k: int) -> None:
     """A channel that settles far from its centre, as a line's flow does at a trip, is not pulled back."""
-    constants, channel, value = program.constants, state.channels[k], state.value[k]
+    constants, channel, value = program.constants, state.channels[k], state.value[k] - state.channels[k].bias
     trained, limit = program.channels.centre[k], constants.far_spreads * program.channels.spread[k]
     channel.far = channel.far + 1 if abs(value - trained) > limit else 0
     if constants.follows_level:
@@ -124,10 +134,8 @@ def _accept(program: Program, state: FeedState, sample: Floats) -> None:
         channel.memory_age = min(channel.memory_age + 1, len(program.fading) - 1)
         if is_target:
             state.targets[k].change = 0.0
-        if (
-            not abs(value - trained.centre[k]) * trained.gain[k] < constants.absurd_steps
-            or (value == 0 and trained.never_zero[k])
-            or (is_target and abs(value - state.value[k] - spike) < constants.duplicate_share * abs(spike))
+        if not is_measurement(program, k, value) or (
+            is_target and abs(value - state.value[k] - spike) < constants.duplicate_share * abs(spike)
         ):
             channel.missing += 1
             if not is_target:  # it is held, while it may wander over its whole range
@@ -173,6 +181,7 @@ def _bridged_change(program: Program, state: FeedState, k: int) -> float:
 def take_in(program: Program, state: FeedState, work: Workspace, arrived: Floats) -> None:
     """Set each channel's value and step, and each target's change."""
     _line_up(program, state, arrived, work.sample)
+    screen_glitches(program, state, work.sample)
     _accept(program, state, work.sample)
     for k in range(len(state.targets)):
         channel, target = state.channels[k], state.targets[k]

@@ -1,7 +1,7 @@
 """Every number that shapes a monitor's answers and is not learned. A model's file holds its own copy."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SCALE, RECENT = 0, 3  # places in `energy_poles`
 
@@ -12,6 +12,8 @@ class Constants(NamedTuple):
     A step is a channel's RMS change per sample in training, a spread is its standard deviation there, and
     an energy is a running mean of the squared innovations, which is near 1 on calm data.
     """
+
+    single_sums: bool = True  # whether the products with the weights are summed in float32
 
     # Taking a sample in
     absurd_steps: float = 1e12  # from the centre; a value past it is missing
@@ -27,6 +29,7 @@ class Constants(NamedTuple):
     usual_spreads: float = 6.0  # a channel that dropped out farther from that level stays where it was
     runaway_spreads: float = 5.0  # from that level, where the forecast is no longer followed
     bridging_margin: float = 1.25  # the error of a bridged value over that of a direct forecast
+    unseen_input_margin: float = 1.5  # on a short dropout's jump, if inputs may have stepped as it began
     bridging_power: float = 1.5  # of the dropout's length, past the longest horizon
     bridging_floor: float = 0.12  # the least error, in the feed's steps per missing sample
     most_sharpness: float = 30.0  # the largest noise gain by which its square is multiplied
@@ -103,11 +106,19 @@ class Constants(NamedTuple):
     guessed_memory: float = 0.05  # squared steps of error in the memory, past which...
     recovery: int = 150  # ...the robust path is judged for so long, as the steady one leans on a long past
 
+    # One instrument's glitch
+    lone_score: float = 7.0  # standard deviations, for a jump to be looked into
+    lone_ratio: float = 6.0  # over each witness's innovation, for it to be the instrument's own...
+    rotor_ratio: float = 15.0  # ...or this in a speed, since a fault pushes the nearest rotor far the most...
+    ramp_samples: int = 6  # ...unless it goes on for so long...
+    ramp_share: float = 0.2  # ...by this share of the jump each time
 
-# Format 1 did not store its constants. When a default above changes, its old value must be added here.
+
+# The values that older files lack. When a constant is added, or a default changes, the old value goes here.
+FORMAT_2: dict[str, Any] = {"single_sums": False, "unseen_input_margin": 1.0}
 FORMAT_1 = Constants(
     follows_level=False, usual_spreads=3.0, adapts_forecast=False, dropout_power=1.0, coverage_rate=0.0
-)
+)._replace(single_sums=False)
 
 
 def is_finite(constants: Constants) -> bool:

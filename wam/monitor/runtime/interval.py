@@ -4,6 +4,7 @@ import math
 
 from powersim.compiler.kernels import inlined
 from wam.monitor.runtime.baseline import excess_energy, in_event
+from wam.monitor.runtime.bridging import inputs_are_missing
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import FeedState, Records
 
@@ -41,9 +42,8 @@ def set_interval(program: Program, state: FeedState) -> None:
     excess = max(
         excess_energy(program, state), feed.chart_energy / max(feed.persistence, 1.0) / constants.event_chart
     )
-    event, inputs_missing = calibration.event_gain**2 * max(excess - 1, 0.0), 0
-    for k in range(len(state.targets), len(state.channels)):
-        inputs_missing |= state.channels[k].missing > 0 and program.channels.gain[k] > 0
+    event = calibration.event_gain**2 * max(excess - 1, 0.0)
+    drift = calibration.drift[1 if inputs_are_missing(program, state) else 0]
     for k in range(len(state.targets)):
         target, interval, missing = state.targets[k], intervals[k], state.channels[k].missing
         if missing:
@@ -57,7 +57,7 @@ def set_interval(program: Program, state: FeedState) -> None:
         half_width = state.factor[age] * math.sqrt(variance)
         widening = event * max(target.innovation_variance, 1.0) * program.linear.noise[k] ** 2
         if target.recent_dropout > 1e-9:
-            unseen = target.recent_dropout**constants.dropout_power * calibration.drift[inputs_missing, k]
+            unseen = target.recent_dropout**constants.dropout_power * drift[k]
             widening += min(unseen, constants.dropout_spreads * program.channels.spread[k]) ** 2
         if widening:
             half_width = math.sqrt(half_width**2 + calibration.factor[-1] ** 2 * widening)

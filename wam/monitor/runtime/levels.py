@@ -50,7 +50,10 @@ def score_levels(program: Program, state: FeedState) -> None:
         if k < len(state.targets):
             if not program.channels.gain[k]:
                 continue
-            value = math.nan if state.channels[k].missing else state.value[k] / program.channels.spread[k]
+            channel = state.channels[k]
+            value = (
+                math.nan if channel.missing else (state.value[k] - channel.bias) / program.channels.spread[k]
+            )
             total, count = total + value, count + 1
         if math.isnan(value):
             level.missing, level.unseen = level.missing + 1, level.unseen + 1

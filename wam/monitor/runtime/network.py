@@ -1,4 +1,8 @@
-"""One sample through the SRN, which corrects the linear paths."""
+"""One sample through the SRN, which corrects the linear paths.
+
+Its context starts from zero at each sample, and the past comes in through the features. A context that is
+carried and trained through time does no better, and takes longer to train.
+"""
 
 import math
 
@@ -87,7 +91,7 @@ def _settle(program: Program, work: Workspace) -> None:
     for unit in range(len(hidden)):
         hidden[unit] = tanh(drive[unit])
     for _ in range(program.correction.recurrences - 1):
-        multiply(program.feedback_tiles, hidden, work.feedback)
+        multiply(program.feedback_tiles, hidden, work.feedback, program.constants.single_sums)
         for unit in range(len(hidden)):
             hidden[unit] = tanh(drive[unit] + work.feedback[unit])
 
@@ -123,7 +127,12 @@ def forecast(program: Program, state: FeedState, work: Workspace) -> None:
             for horizon in range(horizons):
                 state.answer.forecasts[horizon, k] = state.value[k]
             continue
-        multiply(program.network_tiles, state.example.features[k], work.network_products)
+        multiply(
+            program.network_tiles,
+            state.example.features[k],
+            work.network_products,
+            program.constants.single_sums,
+        )
         _settle(program, work)
         fastest, trust = _guard(program, state, k)
         for horizon in range(horizons):

@@ -13,6 +13,7 @@ from wam.recordings.quantities import Quantity, cannot_be_zero, quantity_of
 from wam.srn.network import MAX_RECURRENCES
 
 DISAGREEMENTS = 2 * PATHS  # among the regressors of the adaptation
+_GRID_WIDE = Quantity.FREQUENCY, Quantity.SPEED, Quantity.VOLTAGE, Quantity.ANGLE
 
 
 class Channels(NamedTuple):
@@ -24,6 +25,8 @@ class Channels(NamedTuple):
     rest: Floats  # the value that a feed is taken to have had before its first sample
     never_zero: Floats  # 1 where 0 is a dropout
     drifts: Floats  # 1 where any level is usual, as in an angle
+    witnesses: Floats  # the same number in channels that the grid cannot move one at a time, or else 0
+    original: Floats  # the first channel with the very same values
 
 
 def far_from_zero(centre: Floats, spread: Floats) -> Bools:
@@ -33,10 +36,15 @@ def far_from_zero(centre: Floats, spread: Floats) -> Bools:
 def channel_kinds(names: Sequence[str], centre: Floats, spread: Floats) -> dict[str, Floats]:
     """The fields of `Channels` that follow from what each one measures."""
     physical = [cannot_be_zero(name, level) for name, level in zip(names, centre.tolist(), strict=True)]
-    return {
-        "never_zero": (physical & far_from_zero(centre, spread)).astype(np.float64),
-        "drifts": np.array([quantity_of(name) is Quantity.ANGLE for name in names], dtype=np.float64),
+    quantities = np.where(physical, Quantity.FREQUENCY, [quantity_of(name) for name in names])
+    firsts: dict[tuple[float, float], int] = {}
+    kinds = {
+        "never_zero": physical & far_from_zero(centre, spread),
+        "drifts": quantities == Quantity.ANGLE,
+        "witnesses": quantities * np.isin(quantities, _GRID_WIDE),
+        "original": [firsts.setdefault(pair, k) for k, pair in enumerate(zip(centre, spread, strict=True))],
     }
+    return {name: np.array(values, dtype=np.float64) for name, values in kinds.items()}
 
 
 class LinearPaths(NamedTuple):
@@ -105,7 +113,7 @@ def no_calibration(targets: int) -> Calibration:
 
 def check(parameters: Parameters, channels: int, targets: int) -> None:
     """Raise ValueError unless the arrays fit together, since the kernel does not check its indices."""
-    _, linear, correction, calibration, constants = parameters
+    trained, linear, correction, calibration, constants = parameters
     horizons, units, terms = len(linear.horizons), len(correction.B), len(linear.nonlinear)
     columns, features = size_of(linear.design_shapes), size_of(feature_shapes(constants, horizons))
     shapes: Shapes = {
@@ -138,6 +146,7 @@ def check(parameters: Parameters, channels: int, targets: int) -> None:
         and 0 < len(constants.history_poles) <= REGRESSORS - DISAGREEMENTS
         and linear.horizons[0] == 1
         and (np.diff(linear.horizons) >= 1).all()
+        and np.isin(trained.original, range(channels)).all()
         and linear.bridge_time > 0
         and 1 <= correction.recurrences <= MAX_RECURRENCES
     ):

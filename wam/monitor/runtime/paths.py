@@ -63,7 +63,9 @@ def _advance_design(program: Program, state: FeedState, work: Workspace) -> None
         for k in range(len(gain)):
             share = linear.projection[component, k]
             if share and gain[k]:
-                level += share * (state.value[k] - state.channels[k].centre) * gain[k]
+                level += (
+                    share * (state.value[k] - state.channels[k].bias - state.channels[k].centre) * gain[k]
+                )
                 step += share * state.channels[k].step
         design.levels[component], work.component_steps[component] = level, step
     for lead in range(len(design.clock)):
@@ -71,7 +73,7 @@ def _advance_design(program: Program, state: FeedState, work: Workspace) -> None
             age = min(state.channels[k].unchanged, linear.input_clock.shape[1] - 1)
             design.clock[lead, k - targets] = linear.input_clock[lead, age] * design.levels[k]
     remember(design.memory, work.component_steps, linear.poles)
-    multiply(program.nonlinear_tiles, design.flat, work.nonlinear_products)
+    multiply(program.nonlinear_tiles, design.flat, work.nonlinear_products, program.constants.single_sums)
     gates = work.nonlinear_products[len(design.nonlinear) :]
     for term in range(len(design.nonlinear)):
         design.nonlinear[term] = tanh(work.nonlinear_products[term]) * gates[term]
@@ -83,7 +85,7 @@ def track(program: Program, state: FeedState, work: Workspace) -> None:
     _measure_innovations(program, state)
     _follow_operating_point(program, state, work)
     _advance_design(program, state, work)
-    multiply(program.path_tiles, state.design.flat, work.path_products)
+    multiply(program.path_tiles, state.design.flat, work.path_products, program.constants.single_sums)
     paths, steady = state.example.paths, state.example.paths[STEADY]
     for k in range(paths.size):
         paths.flat[k] = state.outputs.flat[k]

@@ -33,6 +33,7 @@ CHANNEL = [
     ("unchanged", "i8"),
     ("far", "i8"),  # for which it has stood far from its centre
     ("centre", "f8"),  # that of training, until the feed settles far from it
+    ("bias", "f8"),  # the jumps that only its instrument made
     ("step", "f8"),  # the latest change, times the gain
     ("memory_error", "f8"),  # the variance, in squared steps, of what was last guessed for the memory...
     ("memory_age", "i8"),  # ...and how long ago
@@ -69,6 +70,10 @@ TARGET = [
     ("raw_chart", "f8"),  # the robust path's innovation as it is, smoothed
     ("signed_chart", "f8"),
     ("excess_chart", "f8"),
+    # Glitches
+    ("resolution", "f8"),  # the least change that was not 0
+    ("lone_jump", "f8"),  # the latest that no witness shared...
+    ("lone_run", "i8"),  # ...and the samples for which it has gone on, counting the one that was held back
 ]
 LEVEL = [  # in spreads
     ("present", "i8"),
@@ -171,7 +176,13 @@ def new_feed(program: Program) -> tuple[FeedState, Workspace]:
         channels=_records(
             CHANNEL, channels, centre=trained.centre, memory_error=np.arange(channels) < targets
         ),
-        targets=_records(TARGET, targets, change_variance=step_variance, **dict.fromkeys(ones.split(), 1)),
+        targets=_records(
+            TARGET,
+            targets,
+            change_variance=step_variance,
+            resolution=np.inf,
+            **dict.fromkeys(ones.split(), 1),
+        ),
         levels=_records(LEVEL, targets + 1, variance=1, slow_variance=1),
         arrivals=np.full((program.waits.max() + 1, channels), np.nan),
         bridged=bridged,
