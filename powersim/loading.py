@@ -10,8 +10,6 @@ from powersim.cases.case import Case, ZipShares
 from powersim.cases.dyr import attach_dynamics
 from powersim.cases.kundur import DESCRIPTIONS, kundur
 from powersim.cases.raw import RawReader
-from powersim.models import MODELS
-from powersim.models.registry import load_models
 from powersim.support.errors import InputError
 from powersim.support.files import PathLike
 
@@ -52,6 +50,9 @@ def load_case(
     files, and not for built-in cases. `models` are Python files that define further dynamic models.
     `controller` is the file of a wide-area damping controller.
     """
+    if models or dyr is not None:  # a power flow does not wait for these imports
+        from powersim.models import MODELS
+        from powersim.models.registry import load_models
     for path in [models] if isinstance(models, str | os.PathLike) else models:
         load_models(path)
     if is_built_in(case):

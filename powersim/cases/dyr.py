@@ -75,7 +75,7 @@ def _device(record: Record, name: str, layout: Layout) -> Device:
             f"{name} takes {len(layout.parameters)} values after its ID, but has {max(given, 0)}"
         )
     values = (
-        record.identifier(k) if label in layout.texts else record.number(k, f"{name}'s {label}", 0.0)
+        record.identifier(k) if label in layout.texts else record.number(k, 0.0, f"{name}'s {label}")
         for k, label in enumerate(layout.parameters, 3)
     )
     return Device(name, tuple(values), record.origin)
@@ -86,7 +86,9 @@ def _with_load_models(loads: tuple[Load, ...], records: list[tuple[Record, Devic
     chosen: dict[str | None, dict[tuple[int, str], Device]] = {scope: {} for scope in _LOAD_SCOPES.values()}
     for record, device in records:
         scope = _LOAD_SCOPES.get(device.model[-2:], "bus")
-        chosen[scope][record.integer(0, "the first field") if scope else 0, record.identifier(2)] = device
+        chosen[scope][record.integer(0, name="the first field") if scope else 0, record.identifier(2)] = (
+            device
+        )
 
     def fitted(load: Load) -> Load:
         for scope, devices in reversed(chosen.items()):
@@ -121,7 +123,7 @@ def attach_dynamics(
             of_loads.append((record, _device(record, name, models[name])))
             continue
         is_numbered = name in models or record.text(0).isdecimal()
-        unit = record.integer(0, "the bus number") if is_numbered else 0, record.identifier(2)
+        unit = record.integer(0, name="the bus number") if is_numbered else 0, record.identifier(2)
         if unit in known_units and unit not in devices:
             continue
         if name not in models:

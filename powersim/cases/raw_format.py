@@ -5,8 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from powersim.cases.records import LARGEST_NUMBER, Record
-from powersim.support.errors import InputError
+from powersim.cases.records import Record
 
 VERSIONS = range(30, 37)
 
@@ -104,49 +103,13 @@ def sections_of(version: int) -> dict[str, list[Layout]]:
     }
 
 
-class Row:
+class Row(Record):
     """A line of a raw file. A field that its version lacks takes the default, as an empty one does."""
 
-    __slots__ = ("fields", "layout", "origin", "places")
+    __slots__ = ("layout",)
 
     def __init__(self, origin: str, fields: list[str], layout: Layout) -> None:
         self.origin, self.fields, self.layout, self.places = origin, fields, layout, layout.places
-
-    @property
-    def record(self) -> Record:
-        return Record(self.origin, self.fields)
-
-    def _place(self, name: str) -> int:
-        return self.places.get(name, len(self.fields))
-
-    def error(self, message: str) -> InputError:
-        return self.record.error(message)
-
-    def text(self, name: str, default: str = "") -> str:
-        try:
-            return self.fields[self.places[name]] or default
-        except LookupError:
-            return default
-
-    def identifier(self, name: str) -> str:
-        return self.text(name, "1").upper()
-
-    def number(self, name: str, default: float | None = None) -> float:
-        try:  # the usual case first: this is most of the time that reading takes
-            value = float(self.fields[self.places[name]])
-            if not value or 1 / LARGEST_NUMBER < abs(value) < LARGEST_NUMBER:
-                return value
-        except (LookupError, ValueError):
-            pass
-        return self.record.number(self._place(name), name, default)
-
-    def integer(self, name: str, default: int | None = None, among: range = range(-(10**9), 10**9)) -> int:
-        try:
-            if (value := int(self.fields[self.places[name]])) in among:
-                return value
-        except (LookupError, ValueError):
-            pass
-        return self.record.integer(self._place(name), name, default, among)
 
     def positive(self, name: str, default: float | None = None) -> float:
         """A number for which zero also means the default."""

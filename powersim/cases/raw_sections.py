@@ -100,7 +100,7 @@ def _further_lines(section: str, first: Row) -> int:
         return sum(first.integer(name, among=range(999)) for name in ("NCONV", "NDCBS", "NDCLN"))
     if section == "GNE device":
         start = 3 + first.integer("NTERM", 1, range(99))
-        counts = (first.record.integer(start + k, "a count of values", 0, range(9999)) for k in range(3))
+        counts = (first.integer(start + k, 0, range(9999), "a count of values") for k in range(3))
         return 1 + sum(-(-count // 10) for count in counts)
     return 0
 
@@ -108,14 +108,14 @@ def _further_lines(section: str, first: Row) -> int:
 def _table_goes_on(last: Record) -> bool:
     """From version 34 a correction table runs over full lines of six points, until a point of zeros."""
     count = len(last.fields)
-    return count >= 18 and any(last.number(k, "a table value", 0.0) for k in range(count - 3, count))
+    return count >= 18 and any(last.number(k, 0.0, "a table value") for k in range(count - 3, count))
 
 
 def _entry(section: str, first: Row, records: Iterator[Fields], version: int) -> Entry:
     entry = [first]
     length = 1 + _further_lines(section, first)
     is_open_ended = section == "impedance correction" and version >= 34
-    while len(entry) < length or (is_open_ended and _table_goes_on(entry[-1].record)):
+    while len(entry) < length or (is_open_ended and _table_goes_on(entry[-1])):
         record = next(records, None)
         if record is None:
             raise entry[-1].error(f"the file ends inside a {section} record; it may be truncated")

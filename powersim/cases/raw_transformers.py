@@ -41,9 +41,7 @@ class TransformerReader:
         if number not in self.tables:
             raise row.error(f"impedance correction table {number} is not in the file")
         table = self.tables[number]
-        values = [
-            line.record.number(k, "a table value", 0.0) for line in table for k in range(len(line.fields))
-        ][1:]
+        values = [line.number(k, 0.0, "a table value") for line in table for k in range(len(line.fields))][1:]
         width = 3 if self.version >= 34 else 2
         points = [(values[k], complex(*values[k + 1 : k + width])) for k in range(0, len(values), width)]
         used = sorted((point for point in points if point[1]), key=lambda point: point[0])

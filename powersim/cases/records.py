@@ -3,13 +3,15 @@
 import gzip
 import re
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from powersim.support.errors import InputError, require_at_most
 
 MAX_FILE_BYTES = 500_000_000
 LARGEST_NUMBER = 1e20
+_WHOLE = range(-(10**9), 10**9)
 # A quote before a letter is an apostrophe, as in 'L'ISLE'.
 _TOKEN = re.compile(r"""'(?:[^']|'(?=[^\W\d]))*+'|"[^"]*"|[^\s,/'"]+|\S""")
 _TOKEN_UP_TO_COMMA = re.compile(r"""'[^,]*'(?=\s*(?:[,/]|$))|""" + _TOKEN.pattern)
@@ -19,41 +21,58 @@ _PLAIN_LINE = re.compile(f"{_PLAIN_FIELD}(?:,{_PLAIN_FIELD})*+")
 
 @dataclass(slots=True)
 class Record:
-    """Fields without their quotes. One that is empty or absent takes the format's default."""
+    """Fields without their quotes, by position or by a name in `places`.
+
+    One that is empty or absent takes the format's default. `name` is what a message calls a position.
+    """
 
     origin: str
     fields: list[str]
+    places: Mapping[str, int] = field(default_factory=dict)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.origin}: {message}")
 
-    def text(self, index: int, default: str = "") -> str:
-        return (self.fields[index] if index < len(self.fields) else "") or default
-
-    def identifier(self, index: int) -> str:
-        return self.text(index, "1").upper()
-
-    def number(self, index: int, name: str, default: float | None = None) -> float:
-        text = self.text(index)
-        if not text:
-            if default is None:
-                raise self.error(f"{name} is missing")
-            return default
+    def text(self, key: int | str, default: str = "") -> str:
         try:
-            value = float(text.upper().replace("D", "E"))  # Fortran's exponent letter
-        except ValueError:
-            raise self.error(f"{name} must be a number, not {text[:40]!r}") from None
-        if not abs(value) < LARGEST_NUMBER:
-            raise self.error(f"{name} must be finite and below {LARGEST_NUMBER:g}, not {text[:40]!r}")
-        return value if abs(value) > 1 / LARGEST_NUMBER else 0.0
+            return self.fields[key if isinstance(key, int) else self.places[key]] or default
+        except LookupError:
+            return default
 
-    def integer(self, index: int, name: str, default: int | None = None, among: range | None = None) -> int:
-        value = self.number(index, name, default)
-        if value != int(value):
-            raise self.error(f"{name} must be a whole number, not {value:g}")
-        if among is not None and int(value) not in among:
-            raise self.error(f"{name} must be from {among[0]} to {among[-1]}, not {value:g}")
-        return int(value)
+    def identifier(self, key: int | str) -> str:
+        return self.text(key, "1").upper()
+
+    def number(self, key: int | str, default: float | None = None, name: str = "") -> float:
+        try:  # the usual case first: this is most of the time that reading takes
+            value = float(self.fields[key if isinstance(key, int) else self.places[key]])
+        except (LookupError, ValueError):
+            if not (text := self.text(key)):
+                if default is None:
+                    raise self.error(f"{name or key} is missing") from None
+                return default
+            try:
+                value = float(text.upper().replace("D", "E"))  # Fortran's exponent letter
+            except ValueError:
+                raise self.error(f"{name or key} must be a number, not {text[:40]!r}") from None
+        if not (size := abs(value)) < LARGEST_NUMBER:
+            raise self.error(
+                f"{name or key} must be finite and below {LARGEST_NUMBER:g}, not {self.text(key)[:40]!r}"
+            )
+        return value if size > 1 / LARGEST_NUMBER else 0.0
+
+    def integer(
+        self, key: int | str, default: int | None = None, among: range = _WHOLE, name: str = ""
+    ) -> int:
+        try:
+            whole = int(self.fields[key if isinstance(key, int) else self.places[key]])
+        except (LookupError, ValueError):
+            if (whole := int(value := self.number(key, default, name))) != value:
+                raise self.error(f"{name or key} must be a whole number, not {value:g}") from None
+        if whole not in among:
+            raise self.error(
+                f"{name or key} must be from {among[0]} to {among[-1]}, not {self.text(key)[:40]}"
+            )
+        return whole
 
 
 def read_lines(path: Path) -> list[tuple[str, str]]:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -104,7 +103,6 @@ class Factory:
         channels = Channels(nominal)
         self.channels = {signal: names for signal, names in channels.names.items() if study.stores(signal)}
         self._check_parameters()
-        self._unvaried: dict[int, System] = {}
 
         schedule = Schedule(nominal)
         excite(study, Draws(study.seed, 0, 1), schedule)
@@ -167,19 +165,23 @@ class Factory:
         study, grid, draws = self.study, self.grid, Draws(self.study.seed, first, prepared)
         with np.errstate(all="ignore"):  # a failed draw carries NaN, and is labelled below
             conditions, labels = self.draw(draws)
-            system, incidents = self._system_of(conditions, prepared), conditions.incidents[:count]
+            varies = study.operating_point or study.outages or study.parameters
+            system = conditions.system(grid, self.features) if varies else self.nominal
             labels |= self._start_labels(conditions, system)
             schedule = Schedule(system, conditions.stories[:count])
             labels |= excite(study, draws, schedule)
         widths = self.disturbances.most_incidents, self.disturbances.most_instants
-        labels |= event_labels(grid, incidents, system.outages.machines, labels, *widths)
+        labels |= event_labels(
+            grid, conditions.incidents[:count], conditions.outages.machines, labels, *widths
+        )
         if study.events.in_turn:
             labels["contingency"] = self.disturbances.turns(draws)
 
-        unsolved, unsteady = ~system.point.solved[:count], cannot_start(system)[:count]
+        unsolved, unsteady = ~conditions.point.solved[:count], np.resize(cannot_start(system), count)
         is_skipped = unsolved | unsteady | (solver is None)
-        system.start[layout.FAILURE_TIME, np.flatnonzero(is_skipped)] = 0.0
-        truth, reports, endings = self._record(Batch(schedule, self.limits, self.width, solver or "fast"))
+        simulation = Batch(schedule, self.limits, self.width, solver or "fast")
+        simulation.skip(np.flatnonzero(is_skipped))
+        truth, reports, endings = self._record(simulation)
         labels |= endings
         labels["status"][unsteady], labels["status"][unsolved] = "initialisation_failed", "power_flow_failed"
         if study.cct:
@@ -193,21 +195,11 @@ class Factory:
             labels |= drawn
         return Block(truth, measured, {name: values[:count] for name, values in labels.items()})
 
-    def _system_of(self, conditions: Conditions, count: int) -> System:
-        """Tracing the models takes as long as several scenarios, so it is done once where nothing varies."""
-        if self.study.operating_point or self.study.outages or self.study.parameters:
-            return conditions.system(self.grid, self.features)
-        if count not in self._unvaried:
-            self._unvaried[count] = conditions.system(self.grid, self.features)
-        system = copy(self._unvaried[count])
-        system.start = system.start.copy()
-        return system
-
     def _start_labels(self, conditions: Conditions, system: System) -> Labels:
         grid, point, outages, factors = self.grid, conditions.point, conditions.outages, conditions.factors
         output = point.generation.real[grid.has_machine] * grid.case.base_mva
         labels: Labels = {
-            "moved_limits": moved_limits(system),
+            "moved_limits": np.resize(moved_limits(system), len(conditions)),
             "p_mw": np.where(point.solved, output, np.nan).T,
         }
         labels |= {f"factor_{slot}_{name}": own[name].T for slot, own in factors.items() for name in own}

@@ -81,7 +81,7 @@ def force(forced: ForcedOscillation, draws: Draws, schedule: Schedule) -> Labels
         wanted = np.take(forced.input, draws.index(f"{prefix} input", len(forced.input)))
         k = draws.among(f"{prefix} machine", is_free & (inputs == wanted[:, None]))
         is_on = (counts > number) & (k >= 0)
-        is_free &= buses != buses[k, None]
+        is_free = is_free & (buses != buses[k, None])
         frequency = draws.value(f"{prefix} frequency", forced.frequency)
         amplitude = draws.value(f"{prefix} amplitude", forced.amplitude)
         rows = np.column_stack([speed_rows[k], amplitude_rows[k]])

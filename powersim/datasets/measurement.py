@@ -72,7 +72,8 @@ def measure(study: Study, draws: Draws, truth: Signals, reports: Signals) -> tup
         if (level := model.noise.get(signal)) and level.bounds[1]:
             labels[f"noise_{signal}"] = deviation = draws.value(f"{signal} noise level", level)
             noise = draws.normal(f"{signal} noise", *values.shape[1:])
-            values = values + np.multiply(noise, deviation[:, None, None], dtype=np.float32)
+            scaled = np.multiply(noise, deviation[:, None, None], dtype=np.float32)
+            values = np.add(scaled, values, out=scaled)
             values = wrapped(values) if signal in reports and signal in ANGLES else values
         if is_remote and model.dropouts:
             length = min(

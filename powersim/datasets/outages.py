@@ -1,6 +1,7 @@
 """Draw the lines and machines that are out of service before a scenario starts."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -50,14 +51,8 @@ class OutageDraws:
         if keys.lines:
             _take_out(outages.branches, self._lines, keys.lines, draws, "lines out", self._is_whole)
         if keys.machines:
-            _take_out(
-                outages.machines,
-                self._machines,
-                keys.machines,
-                draws,
-                "machines out",
-                lambda machines: self._is_whole(frozenset(), machines),
-            )
+            may_lack = partial(self._is_whole, frozenset())
+            _take_out(outages.machines, self._machines, keys.machines, draws, "machines out", may_lack)
         return outages
 
 

@@ -180,9 +180,11 @@ def _choose_step(work: Rows, j: int, target: float) -> None:
 
 
 @inlined
-def _run_tile(work: Rows, task: Task, first: int, count: int, changes: Records, steps: int) -> int:
+def _run_tile(
+    work: Rows, plan: Plan, task: Task, first: int, count: int, changes: Records, steps: int
+) -> int:
     """Take up to `steps` steps towards the tape's last time, and return how many of them are left."""
-    plan, tape, control = task.plan, task.tape, task.control
+    tape, control = task.tape, task.control
     while steps and any_above(1.0 - work[IS_DONE], 0.0):
         work[STEP], work[TARGET], work[IS_ACCEPTED] = 0.0, work[TIME], 0.0
         for j in range(count if steps != RATES_ONLY else 0):
@@ -205,7 +207,7 @@ def _run_tile(work: Rows, task: Task, first: int, count: int, changes: Records, 
         vectors, length = work + plan.vectors, plan.vector_length
         run_programs(control.decays, work, plan, vectors + TRIED_STATES * length, vectors + SCRATCH * length)
         _move_fast_lags(work, plan, control, END_STEP)
-        record(work, task, first, count, changes, network_tolerance)
+        record(work, plan, task, first, count, changes, network_tolerance)
         _commit(work, plan)
         work[IS_DONE] = larger(work[IS_DONE], if_above(math.inf, work[SLIP_TIME], work[STOPS_WHEN_LOST], 0.0))
         steps -= 1
@@ -217,7 +219,7 @@ def integrator(width: int) -> Callable[..., int]:
     """The compiled solver for `width` scenarios side by side. It reaches any case's models by address."""
 
     @compiled("solver")
-    def integrate(tiles: Floats, tile: int, task: Task, changes: Records, steps: int) -> int:
+    def integrate(tiles: Floats, tile: int, plan: Plan, task: Task, changes: Records, steps: int) -> int:
         """Run `tiles[tile:, row, lane]` for up to `steps` steps. Returns the tile to go on from.
 
         `changes[scenario]` are in order of time and end with an infinite one. A single row serves them all.
@@ -225,7 +227,7 @@ def integrator(width: int) -> Callable[..., int]:
         while tile < len(tiles):
             first = tile * width
             work, count = as_rows(tiles[tile], width), min(width, task.scenarios - first)
-            steps = _run_tile(work, task, first, count, changes, steps)
+            steps = _run_tile(work, plan, task, first, count, changes, steps)
             if not steps:
                 break
             tile += 1

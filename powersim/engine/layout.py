@@ -153,9 +153,8 @@ class StepControl(NamedTuple):
 
 
 class Task(NamedTuple):
-    """All that the solver is given, besides its workspace and the changes."""
+    """All that the solver is given, besides its workspace, its plan and the changes."""
 
     scenarios: int
-    plan: Plan
     tape: Tape
     control: StepControl

@@ -25,6 +25,7 @@ from powersim.engine.layout import (
     TIME,
     TRIED_RATES,
     TRIED_STATES,
+    Plan,
     Records,
     Tape,
     Task,
@@ -84,6 +85,7 @@ def _write(work: Rows, first: int, count: int, tape: Tape) -> None:
             if work[IS_SAMPLED, j]:
                 sample = int(work[NEXT_SAMPLE, j])
                 at = strip.offset + (first + j) * strip.scenario_stride + sample * strip.sample_stride
+                at = max(at, 0)  # so that LLVM knows that no index counts from the end, and copies in vectors
                 if len(singles):
                     for k in range(strip.count):
                         singles[at + k] = staged[k, j]
@@ -93,8 +95,11 @@ def _write(work: Rows, first: int, count: int, tape: Tape) -> None:
 
 
 @inlined
-def record(work: Rows, task: Task, first: int, count: int, changes: Records, tolerance: Lanes) -> None:
-    plan, tape, lags, has_outputs = task.plan, task.tape, task.control.fast_lags, len(task.plan.outputs) > 0
+def record(
+    work: Rows, plan: Plan, task: Task, first: int, count: int, changes: Records, tolerance: Lanes
+) -> None:
+    tape, lags = task.tape, task.control.fast_lags
+    has_outputs = len(plan.outputs) > 0 and len(tape.channels) > 0
     vectors, length, h = work + plan.vectors, plan.vector_length, work[STEP]
     while _find_due(work, first, count, changes, tape):
         back = work[SAMPLE_POSITION]

@@ -176,6 +176,10 @@ class Batch:
         first = self._work.tiles[:, min(layout.OUTCOMES) : max(layout.OUTCOMES) + 1].min(axis=1)
         return np.asarray(first.ravel()[: self.count] == math.inf)
 
+    def skip(self, scenarios: Ints) -> None:
+        """Those are not run, and count as diverged."""
+        self._work.tiles[scenarios // self._work.width, FAILURE_TIME, scenarios % self._work.width] = 0.0
+
     def stop_when_lost(self) -> None:
         """From now on a scenario ends where it loses synchronism, and its signals are NaN from there."""
         self._work.tiles[:, STOPS_WHEN_LOST] = 1.0
@@ -213,7 +217,7 @@ class Batch:
     def record(self, times: ArrayLike, dtype: DTypeLike = np.float64) -> dict[str, NDArray[Any]]:
         """Move on through `times`, and return each signal at those as [scenario, sample, channel]."""
         times = np.array(times, np.float64, ndmin=1)
-        steps = np.diff(times, prepend=self.time - SIMULTANEOUS) if times.ndim == 1 else times
+        steps = times - np.append(self.time - SIMULTANEOUS, times[:-1]) if times.ndim == 1 else times
         if times.ndim > 1 or not len(times) or not ((steps >= 0) & (steps <= MAX_DURATION)).all():
             raise InputError(f"`times` must be a list that rises from the present time, {self.time:g} s")
         self._held.hold()
@@ -254,7 +258,7 @@ class Batch:
 
             def run(tile: int, stop: int) -> None:
                 while tile < stop:
-                    tile = work.integrate(tiles[:stop], tile, task, changes, steps)
+                    tile = work.integrate(task, changes, steps, tile, stop)
 
             in_parts(run, len(tiles), threads)
         else:

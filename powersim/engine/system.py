@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from powersim.compiler.boxes import Box
 from powersim.compiler.programs import Program, program_address
 from powersim.engine import layout
 from powersim.engine.equipment import Features, trace_equipment
@@ -63,7 +64,7 @@ class System:
             factors or {},
             features.harmonics,
         )
-        self._plans: dict[int, Plan] = {}
+        self._plans: dict[int, Box] = {}
         with np.errstate(all="ignore"):  # what cannot start is reported by name
             families = [
                 Family(traced, features.signals) for traced in trace_equipment(grid, setting, point, features)
@@ -198,6 +199,11 @@ class System:
         members = [element.members for element in self.elements if element.rotor]
         return np.sort(np.concatenate([np.zeros(0, np.int64), *members]))
 
+    @property
+    def inertia(self) -> Floats:
+        """Of each of the `sources` in the first scenario, as H on the system base."""
+        return np.asarray(self.start[self.plan.rotors["inertia"], 0])
+
     @cached_property
     def state_names(self) -> list[str]:
         """As their columns would be named, such as `exciter.regulator_1_1`."""
@@ -222,14 +228,14 @@ class System:
         ]
         return np.array(calls, CALL)
 
-    def plan_for(self, width: int) -> Plan:
-        """`plan` with its calls."""
+    def plan_for(self, width: int) -> Box:
+        """`plan` with its calls, as the solver takes it."""
         if width not in self._plans:
             sources, responses, rates, outputs = (
                 self.calls((placed.family.programs.get(stage) for placed in self.placed), width)
                 for stage in _STAGES
             )
-            self._plans[width] = self.plan._replace(
-                sources=sources, responses=responses, rates=rates, outputs=outputs
+            self._plans[width] = Box(
+                self.plan._replace(sources=sources, responses=responses, rates=rates, outputs=outputs)
             )
         return self._plans[width]

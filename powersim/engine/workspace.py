@@ -30,7 +30,7 @@ class Workspace:
 
     def __init__(self, system: System, count: int = 1, width: int = 1, spare_rows: int = 0) -> None:
         self.system, self.count, self.width = system, count, width
-        self.plan, self.integrate = system.plan_for(width), integrator(width)
+        self._plan, self._solver = system.plan_for(width), integrator(width)
         self.tiles = aligned(np.float64, -(-count // width), system.row_count + spare_rows, width)
         scenario = np.minimum(np.arange(len(self.tiles) * width), min(count, system.count) - 1)
         for tile, scenarios in zip(self.tiles, scenario.reshape(-1, width), strict=True):
@@ -39,9 +39,13 @@ class Workspace:
         self.tiles[-1, layout.FAILURE_TIME, count % width or width :] = 0.0  # lanes with no scenario
 
     def task(self, tape: Tape, control: StepControl) -> Box:
-        """For `integrate`. With no channels on the tape, no outputs are worked out."""
-        plan = self.plan if len(tape.channels) else self.plan._replace(outputs=self.plan.outputs[:0])
-        return Box(Task(self.count, plan, tape, control))
+        return Box(Task(self.count, tape, control))
+
+    def integrate(
+        self, task: Box, changes: Records, steps: int, tile: int = 0, stop: int | None = None
+    ) -> int:
+        """Take up to `steps` steps in the tiles from `tile` to `stop`. Returns the tile to go on from."""
+        return self._solver(self.tiles[:stop], tile, self._plan, task, changes, steps)
 
     def __getitem__(self, row: int) -> Floats:
         """A row's value in each scenario."""
@@ -65,7 +69,7 @@ class RightHandSide:
 
     def __init__(self, work: Workspace, scenario: int = 0, tape: Tape = NO_TAPE) -> None:
         self._task = work.task(tape, _EXACT)
-        self.work, self.scenario, plan = work, scenario, work.plan
+        self.work, self.scenario, plan = work, scenario, work.system.plan
         self.rows = work.tiles[scenario, :, 0]
         vectors = self.rows[plan.vectors : plan.factors].reshape(layout.VECTORS, -1)[:, : plan.state_count]
         self.x = vectors[layout.STATES]
@@ -74,11 +78,11 @@ class RightHandSide:
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """The rates at `x`, and `x` after its limits. The network starts from its last accepted solution."""
         self.x[:] = x
-        self.work.integrate(self.work.tiles, self.scenario, self._task, NO_CHANGES, RATES_ONLY)
+        self.work.integrate(self._task, NO_CHANGES, RATES_ONLY, self.scenario)
         return self._rates.copy(), self._limited.copy()
 
     def accept(self, time: float, x: Floats, changes: Records) -> None:
         """Move the scenario to `x`, make the changes due at `time`, and record a sample that is due there."""
         self.x[:], self.rows[layout.TIME], self.rows[layout.IS_STALE] = x, time, 1.0
         while self.rows[layout.IS_STALE] and not self.rows[layout.IS_DONE]:
-            self.work.integrate(self.work.tiles, self.scenario, self._task, changes, 1)
+            self.work.integrate(self._task, changes, 1, self.scenario)

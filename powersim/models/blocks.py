@@ -91,11 +91,11 @@ class Blocks:
         return self.when(time < SHORTEST_TIME)
 
     def require(self, condition: Bools, message: str, *values: Floats) -> None:
-        if np.count_nonzero(condition) < np.size(condition):  # several times quicker than all()
-            self.problems.append(Finding(self.owner, ~np.asarray(condition), message, values))
+        if np.count_nonzero(condition := np.asarray(condition)) < condition.size:  # quicker than all()
+            self.problems.append(Finding(self.owner, ~condition, message, values))
 
     def notice(self, where: Bools, message: str, *values: Floats) -> None:
-        if np.any(where):
+        if np.count_nonzero(where):
             self.notices.append(Finding(self.owner, where, message, values))
 
     def output(self, name: str, signal: Signal) -> Signal:

@@ -76,13 +76,13 @@ class Model:
                 raise InputError(
                     f"{self.name} takes {len(self.parameters)} values, not {len(device.parameters)}"
                 )
-        values: dict[str, Any] = {}
-        for name, column in zip(
-            self.parameters, zip(*(d.parameters for d in devices), strict=True), strict=True
-        ):
-            values[name] = np.array(column, str if name in self.texts else float)[:, None]
-            if name in factors:
-                values[name] = values[name] * factors[name]
+        table = np.array([device.parameters for device in devices], object if self.texts else float).T[
+            :, :, None
+        ]
+        values: dict[str, Any] = dict(zip(self.parameters, table, strict=True))
+        if self.texts:
+            values = {name: own.astype(str if name in self.texts else float) for name, own in values.items()}
+        values |= {name: values[name] * factor for name, factor in factors.items() if name in values}
         return Parameters(values)
 
 

@@ -7,7 +7,9 @@ their exact derivatives. Arithmetic on parameters alone is ordinary NumPy, and c
 
 import math
 from collections.abc import Callable, Container, Iterable, Sequence
-from itertools import compress
+from functools import cache
+from itertools import compress, count
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -15,6 +17,7 @@ import numpy as np
 from powersim.support.arrays import Floats
 
 _TIE = 1e-9  # a signal this near its limit is differentiated as if it were free
+_SERIALS = count()
 
 
 class Operation(NamedTuple):
@@ -54,23 +57,24 @@ class Signal:
     `a > b` and `a < b` are signals too, of 1 or 0. Multiply them for "and", and give them to `where`.
     """
 
-    __slots__ = ("initial", "operands", "operation")
+    __slots__ = ("initial", "operands", "operation", "serial")
     __array_ufunc__ = None  # NumPy then leaves `array * signal` to this class
 
     def __init__(self, initial: Floats, operation: str = "load", operands: tuple["Value", ...] = ()) -> None:
         self.initial, self.operation, self.operands = initial, operation, operands
+        self.serial = next(_SERIALS)
 
     def __add__(self, other: "Value") -> "Signal":
-        return _record("add", self, other)
+        return Signal(self.initial + initial(other), "add", (self, other))
 
     def __sub__(self, other: "Value") -> "Signal":
-        return _record("subtract", self, other)
+        return Signal(self.initial - initial(other), "subtract", (self, other))
 
     def __rsub__(self, other: "Value") -> "Signal":
         return _record("subtract", other, self)
 
     def __mul__(self, other: "Value") -> "Signal":
-        return _record("multiply", self, other)
+        return Signal(self.initial * initial(other), "multiply", (self, other))
 
     def __truediv__(self, other: "Value") -> "Signal":
         return _record("divide", self, other) if isinstance(other, Signal) else self * (1 / other)
@@ -81,11 +85,7 @@ class Signal:
     def __neg__(self) -> "Signal":
         return self * -1.0
 
-    def __radd__(self, other: "Value") -> "Signal":
-        return self + other
-
-    def __rmul__(self, other: "Value") -> "Signal":
-        return self * other
+    __radd__, __rmul__ = __add__, __mul__
 
     def __abs__(self) -> "Signal":
         return maximum(self, -self)
@@ -116,18 +116,13 @@ def initial(value: Value) -> Any:
 
 def in_order(results: Iterable[Value], known: Container[Signal] = ()) -> list[Signal]:
     """Every signal that `results` are made from, each after its operands. `known` ones are not opened."""
-    ordered: dict[Signal, None] = {}
-    pending = [(value, False) for value in results if isinstance(value, Signal)][::-1]
+    found, pending = set(), list(results)
     while pending:
-        signal, is_opened = pending.pop()
-        if is_opened or not signal.operands or signal in known:
-            ordered[signal] = None
-        elif signal not in ordered:
-            pending.append((signal, True))
-            for operand in signal.operands[::-1]:
-                if isinstance(operand, Signal) and operand not in ordered:
-                    pending.append((operand, False))
-    return list(ordered)
+        if type(signal := pending.pop()) is Signal and signal not in found:
+            found.add(signal)
+            if signal not in known:
+                pending += signal.operands
+    return sorted(found, key=attrgetter("serial"))
 
 
 def carry_slopes(
@@ -150,14 +145,15 @@ def carry_slopes(
 
 
 def _record(operation: str, *operands: Value) -> Signal:
-    values = [operand.initial if type(operand) is Signal else operand for operand in operands]
-    return Signal(OPERATIONS[operation].compute(*values), operation, operands)
+    return Signal(OPERATIONS[operation].compute(*map(initial, operands)), operation, operands)
 
 
 def _apply(operation: str, *operands: Value) -> Any:
-    if any(isinstance(operand, Signal) for operand in operands):
-        return _record(operation, *operands)
-    return OPERATIONS[operation].compute(*operands)
+    return (
+        _record(operation, *operands)
+        if Signal in map(type, operands)
+        else OPERATIONS[operation].compute(*operands)
+    )
 
 
 def minimum(a: Either, b: Value) -> Either:
@@ -237,9 +233,11 @@ def cos_sin(angle: Signal) -> tuple[Signal, Signal]:
     return (cos - sin) * (cos + sin), (sin + sin) * cos
 
 
-# atan(z) / z as a polynomial in z squared, up to the square of tan(pi / 8).
-_FIT = np.polynomial.Chebyshev.interpolate(lambda s: np.arctan(s**0.5) / s**0.5, 8, (0, 3 - 8**0.5))
-_ARCTANGENT = [float(term) for term in _FIT.convert(kind=np.polynomial.Polynomial).coef]
+@cache
+def _arctangent() -> list[float]:
+    """atan(z) / z as a polynomial in z squared, up to the square of tan(pi / 8)."""
+    fit = np.polynomial.Chebyshev.interpolate(lambda s: np.arctan(s**0.5) / s**0.5, 8, (0, 3 - 8**0.5))
+    return [float(term) for term in fit.convert(kind=np.polynomial.Polynomial).coef]
 
 
 def atan2(y: Signal, x: Signal) -> Signal:
@@ -252,5 +250,5 @@ def atan2(y: Signal, x: Signal) -> Signal:
         return if_above(y, x * edge, if_above(y * edge, x, steep, diagonal), flat)
 
     z = by_sector(y, y - x, -x) / maximum(by_sector(x, x + y, y), 1e-300)
-    mirrored = _polynomial(z * z, _ARCTANGENT) * z + by_sector(0.0, math.pi / 4, math.pi / 2)
+    mirrored = _polynomial(z * z, _arctangent()) * z + by_sector(0.0, math.pi / 4, math.pi / 2)
     return if_above(right, 0.0, mirrored, math.pi - mirrored) * up

@@ -20,7 +20,9 @@ _PSS2 = "ICS1 IB1 ICS2 IB2 M N TW1 TW2 T6 TW3 TW4 T7 KS2 KS3 T8 T9 KS1 T1 T2 T3 
 
 def _input(s: Blocks, unit: Unit, code: Floats, bus: Floats) -> Signal:
     """The signal that PSS/E's input code selects. Code 0 is no input, and only some listen to `bus`."""
-    s.require(np.isin(code, range(7)), "the input code must be from 0 to 6, not {:g}", code)
+    s.require(
+        (code >= 0) & (code <= 6) & (code % 1 == 0), "the input code must be from 0 to 6, not {:g}", code
+    )
     if s.when(code == 1):
         return unit.dw
     if s.when(code == 2):

@@ -8,6 +8,7 @@ import numpy as np
 from powersim.support.arrays import Floats, Ints
 
 _DENSE_UNKNOWNS = 70
+_DENSE_UNKNOWNS_ALONE = 200  # one system does not repay ordering it, or importing SuperLU
 
 
 class PatternSolver:
@@ -17,13 +18,12 @@ class PatternSolver:
         """The first `distinct` entries each have a place of their own. The few that follow add to any."""
         self.rows, self.columns, self.size, self.distinct = rows, columns, size, distinct
 
-    @property
-    def is_sparse(self) -> bool:
-        return self.size > _DENSE_UNKNOWNS
+    def is_sparse(self, is_alone: bool) -> bool:
+        return self.size > (_DENSE_UNKNOWNS_ALONE if is_alone else _DENSE_UNKNOWNS)
 
-    def factor(self, entries: Floats) -> Callable[[Floats], Floats]:
+    def factor(self, entries: Floats, is_alone: bool = False) -> Callable[[Floats], Floats]:
         """For `entries[entry, system]`, the solver of `right[row, system]`. A singular system gives NaN."""
-        if not self.is_sparse:
+        if not self.is_sparse(is_alone):
             return partial(self._dense, entries)
         try:
             return self._sparse(entries)

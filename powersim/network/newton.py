@@ -11,7 +11,7 @@ from powersim.network.voltage_control import VoltageControl
 from powersim.support.arrays import Bools, Complexes, Floats, Ints
 from powersim.support.errors import InputError
 
-_LAST_STEP = 1e-7  # convergence is quadratic, so the error left is rounding
+_LAST_STEP = 1e-6  # convergence is quadratic, so the error left is about 1e-12
 _LARGEST_STEP = 0.6
 # Near the solution an earlier Jacobian's factors serve, for as long as each step is a quarter of the last.
 _NEAR, _LAST_REUSED_STEP = 0.1, 1e-11
@@ -150,12 +150,12 @@ class NewtonSolver:
         level: Floats,
         values: Complexes | None,
         todo: Ints,
-        reuses_factors: bool,
+        is_alone: bool,
     ) -> Ints:
         """Iterate the scenarios in `todo`, in place, and return those that converged."""
         n = self.network.size
         converged = np.zeros(unknowns.shape[1], bool)
-        is_fresh, previous = True, _NEAR
+        is_fresh, previous, may_reuse = True, _NEAR, is_alone and self.jacobian.is_sparse(is_alone)
         for _ in range(_ITERATIONS):
             if not len(todo):
                 break
@@ -164,7 +164,7 @@ class NewtonSolver:
                 unknowns[:, todo], state[:, todo], dispatch[:, todo], level[:, todo], own
             )
             if is_fresh:
-                solve = self.jacobian.factor(entries)
+                solve = self.jacobian.factor(entries, is_alone)
             step = solve(residual)
             size = np.abs(step[: 2 * n]).max(axis=0)
             unknowns[:, todo] -= step * np.minimum(1, _LARGEST_STEP / size)
@@ -172,7 +172,7 @@ class NewtonSolver:
             is_done = size < (_LAST_STEP if is_fresh else _LAST_REUSED_STEP)
             converged[todo] = is_sane & is_done
             todo = todo[is_sane & ~is_done]
-            is_fresh, previous = not (reuses_factors and size[0] < min(previous, _NEAR) / 4), size[0]
+            is_fresh, previous = not (may_reuse and size[0] < min(previous, _NEAR) / 4), size[0]
         return np.flatnonzero(converged)
 
     def solve(
@@ -181,12 +181,12 @@ class NewtonSolver:
         load_level: Floats,
         unknowns: Floats,
         state: Ints,
-        reuses_factors: bool = False,
+        is_alone: bool = False,
         values: Complexes | None = None,
     ) -> OperatingPoints:
         """Solve for `dispatch[unit, scenario]` and the factors `load_level[bus, scenario]`, from a start.
 
-        `reuses_factors` is for one scenario alone: among several it would make each depend on the others.
+        One that `is_alone` may reuse factors. Among several that would make each depend on the others.
         `values[entry, scenario]` replace the network's matrix, as for lines out of service.
         """
         network, control, n = self.network, self.control, self.network.size
@@ -196,7 +196,7 @@ class NewtonSolver:
         todo = np.arange(count)
         with np.errstate(all="ignore"):
             for attempt in range(_LIMIT_ROUNDS):
-                todo = self._converge(unknowns, state, dispatch, load_level, values, todo, reuses_factors)
+                todo = self._converge(unknowns, state, dispatch, load_level, values, todo, is_alone)
                 following = control.next_state(
                     unknowns[2 * n :], unknowns[n : 2 * n], state, attempt < _RELEASE_ROUNDS
                 )
@@ -227,9 +227,7 @@ class NewtonSolver:
         network = self.network
         dispatch, level = self.scheduled.real, np.ones((network.size, 1))
         for flat in (False, True):
-            point = self.solve(
-                dispatch, level, *self.stored_start(flat), reuses_factors=self.jacobian.is_sparse
-            )
+            point = self.solve(dispatch, level, *self.stored_start(flat), is_alone=True)
             if point.solved[0]:
                 return point
         with np.errstate(all="ignore"):

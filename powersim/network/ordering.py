@@ -42,18 +42,23 @@ def _eliminate(network: Network) -> dict[int, set[int]]:
     for row, column in zip(network.rows.tolist(), network.columns.tolist(), strict=True):
         if row != column:
             neighbours[row].add(column)
-    queue = sorted((len(near), bus) for bus, near in enumerate(neighbours))
     order, height = {}, [0] * network.size
+
+    def priority(bus: int) -> tuple[int, int, int]:
+        """A chain is halved rather than eaten from its ends, since each step would wait for the last."""
+        return max(len(neighbours[bus]), 2), height[bus], bus
+
+    queue = sorted(map(priority, range(network.size)))
     while queue:
-        degree, bus = heapq.heappop(queue)
-        if bus in order or degree != len(neighbours[bus]):
+        *_, bus = entry = heapq.heappop(queue)
+        if bus in order or entry != priority(bus):
             continue
         order[bus] = neighbours[bus]
         for other in neighbours[bus]:
             neighbours[other] |= neighbours[bus]
             neighbours[other] -= {bus, other}
             height[other] = max(height[other], height[bus] + 1)
-            heapq.heappush(queue, (len(neighbours[other]), other))
+            heapq.heappush(queue, priority(other))
     # Buses of one height in the elimination tree do not wait for each other, so the CPU overlaps their steps.
     return {bus: order[bus] for bus in sorted(order, key=height.__getitem__)}
 

@@ -76,7 +76,9 @@ class Assessment:
         if math.isnan(run["slip_time"]) and math.isnan(run["failure_time"]):
             measured = {name: run[name] for name in _EXTREMES}
             swinging = in_main[grid.machine_bus[system.sources]]
-            measured["swing_hz"], measured["damping_ratio"] = weakest_swing(speeds[:, swinging])
+            measured["swing_hz"], measured["damping_ratio"] = weakest_swing(
+                speeds[:, swinging], system.inertia[swinging]
+            )
             final = voltages[-round(_FINAL_SECONDS * RATE) :].mean(axis=0)
             bus, excess = _worst_voltage(grid, final, in_main, criteria.voltage_band)
             if bus is not None:
@@ -114,7 +116,7 @@ def _parts(system: System, branch: int) -> tuple[Bools, Bools]:
     sides = island[[network.from_bus[branch], network.to_bus[branch]]]
     inertia = np.bincount(
         island[system.grid.machine_bus[system.sources]],
-        system.start[system.plan.rotors["inertia"], 0],
+        system.inertia,
         network.size,
     )
     in_main = island == sides[inertia[sides].argmax()]

@@ -103,7 +103,7 @@ class _Lanes:
         self.rows[layout.STOPS_WHEN_LOST, lane] = 1.0
 
     def advance(self) -> None:
-        self._work.integrate(self._work.tiles, 0, self._task, self._changes, _STEPS_BETWEEN_REFILLS)
+        self._work.integrate(self._task, self._changes, _STEPS_BETWEEN_REFILLS)
 
 
 def critical_clearing_times(
@@ -118,6 +118,7 @@ def critical_clearing_times(
 
     Each is a time after which synchronism held for `seconds` from the first event, and within `RESOLUTION` of
     one after which it did not. It is NaN with no fault. `survived` is how the given events fare, if known.
+    A run that diverges has not held.
     """
     spans = {k: (found[0].time, found[1]) for k, own in enumerate(stories) if (found := fault_span(own))}
     every = {

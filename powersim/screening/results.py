@@ -46,9 +46,17 @@ class Criteria:
 
 @dataclass(frozen=True)
 class Contingency:
-    """A fault at `bus` that opening `line` cleared. docs/screening.md gives the units.
+    """A fault at `bus` that opening `line`, (from, to, circuit), cleared.
 
-    `findings` are in the order of `STATUSES`. What was not measured is NaN, or None for a bus.
+    findings: in the order of `STATUSES`.
+    cct, cct_is_capped: seconds; and whether the grid held through the longest fault tried.
+    slip_time: seconds until synchronism was lost.
+    separated_generation_mw, separated_load_mw: what is cut off from the main part, which has more inertia.
+    damping_ratio, swing_hz: of the main part's least damped swing.
+    final_voltage, final_voltage_bus: p.u. over the last 2 s, at the main part's load that is furthest outside
+    the band or nearest its edge. A load that starts near the edge counts as outside after moving 0.02 p.u.
+
+    The rest are as in `Extremes`. What was not measured, as in a lost run, is NaN, or None for a bus.
     """
 
     bus: int

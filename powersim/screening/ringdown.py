@@ -10,22 +10,24 @@ RATE = 10.0  # samples a second
 LEAST_SAMPLES = 30
 _BAND_HZ = (0.1, 3.5)
 _LARGEST_PENCIL = 60
-_FAINTEST = 1e-3  # of the largest singular value
+_FAINTEST = 1e-2  # of the largest singular value
 _LEAST_SHARE = 0.2  # of the strongest swing's RMS
 _AT_REST = 1e-8  # p.u. of speed
 
 
-def weakest_swing(speeds: Floats) -> tuple[float, float]:
+def weakest_swing(speeds: Floats, inertia: Floats) -> tuple[float, float]:
     """The frequency, Hz, and the damping ratio, from `speeds[sample, machine]`. They are NaN with no swing.
 
-    Swings that are faint beside the strongest do not count, since nonlinearity alone makes such terms.
+    Weighted by `inertia`, the modes' shapes are nearly orthogonal, which helps to part close ones. Swings
+    that are faint beside the strongest do not count, since nonlinearity alone makes such terms.
     """
-    swings = speeds - speeds.mean(axis=1, keepdims=True)
+    swings = speeds - np.average(speeds, 1, inertia, keepdims=True)
     samples = len(swings)
     if samples < LEAST_SAMPLES or not np.abs(swings).max() > _AT_REST:
         return math.nan, math.nan
+    swings = swings * np.sqrt(inertia)
     # All machines' Hankel matrices, side by side, enter only through the products of their rows.
-    depth, products = min(samples // 2, _LARGEST_PENCIL), swings @ swings.T
+    depth, products = min(3 * samples // 4, _LARGEST_PENCIL), swings @ swings.T
     shifts = np.lib.stride_tricks.sliding_window_view(products, (depth, depth))
     squares, vectors = np.linalg.eigh(np.einsum("kkij->ij", shifts))
     basis = vectors[:, squares > _FAINTEST**2 * squares[-1]][:, -(2 * depth // 3) :]

@@ -43,6 +43,9 @@ def screen(
 
     The fault starts at time 0, through `reactance` p.u., and lasts `clearing` seconds of the `duration`.
     `cct` adds critical clearing times. It runs on `jobs` threads, or on the Dask cluster at `scheduler`.
+
+    Damping comes from a fit of damped sines to the speeds, over the last 70% of the run and at most 30 s, and
+    needs a `duration` of 4.5 s. Swings from 0.1 to 3.5 Hz count if they have a fifth of the strongest's size.
     """
     require_whole("jobs", jobs, 1)
     if not 0 < clearing <= LONGEST_CLEARING:

@@ -13,6 +13,7 @@ from scipy.linalg import expm
 
 import powersim
 from powersim.cases.case import Device
+from powersim.engine.workspace import RightHandSide
 
 # The faulted bus, the fault's reactance, and the tripped line.
 ANDES_CASES = {
@@ -176,16 +177,16 @@ def static_errors(data, name):
     )
 
 
-def _adams_bashforth(equations, method, changes, tape, stable_step):
+def _adams_bashforth(work, scenario, method, changes, tape, stable_step):
     """PSS/E's own method, at the traces' step.
 
     At the event it takes the mean of the rates before and after, as the first rows of each trace show.
     """
-    last = 0.0
-    equations.accept(0.0, equations.x.copy(), changes, tape)
+    equations, last = RightHandSide(work, scenario, tape), 0.0
+    equations.accept(0.0, equations.x.copy(), changes)
     for start, end in pairwise(tape.times):
         rate = equations(equations.x.copy())[0] * (0.5 if start == 1 else 1)
-        equations.accept(end, equations.x + (end - start) * (1.5 * rate - 0.5 * last), changes, tape)
+        equations.accept(end, equations.x + (end - start) * (1.5 * rate - 0.5 * last), changes)
         last = rate
 
 

@@ -131,13 +131,17 @@ def test_final_voltages_are_judged_where_they_moved(kundur):
 def test_ringdown_finds_the_less_damped_of_two_swings(slow, fast, slow_damping, fast_damping, seed):
     rng, t = np.random.default_rng(seed), np.arange(70)[:, None] / 10
     speeds = 0.01 * np.exp(-t / 3) * rng.normal(size=5)
+    inertia = rng.uniform(3, 9, 5)
     for hz, damping in ((slow, slow_damping), (fast, fast_damping)):
         wave = np.exp(math.tau * hz * (1j - damping / math.sqrt(1 - damping**2)) * t)
         speeds = (
             speeds + 0.01 * (wave / np.linalg.norm(wave) * np.exp(1j * (np.arange(5) + rng.normal()))).real
         )
-    assert weakest_swing(speeds)[1] == pytest.approx(min(slow_damping, fast_damping), abs=2e-3)
-    assert np.isnan(weakest_swing(speeds[:, :1])).all() and np.isnan(weakest_swing(speeds[:20])).all()
+    assert weakest_swing(speeds, inertia)[1] == pytest.approx(min(slow_damping, fast_damping), abs=2e-3)
+    assert (
+        np.isnan(weakest_swing(speeds[:, :1], inertia[:1])).all()
+        and np.isnan(weakest_swing(speeds[:20], inertia)).all()
+    )
 
 
 def test_extremes_are_those_of_the_traces(kundur):
