@@ -116,7 +116,7 @@ class Stream:
 
     def __init__(self, kernels: Kernels, oscillations: bool = True) -> None:
         self._kernels, self._channels, self._feed = kernels, kernels.channels, kernels.runner.open()
-        self._bridged = kernels.bridge and kernels.bridge.open()
+        self._bridged = kernels.bridge.open() if kernels.bridge else None
         self._detect = kernels.detector[0].kernel if oscillations else None
         self._lookout = Copy(kernels.detector[1]) if oscillations else None
         self._predictor_state: Any = None

@@ -59,7 +59,7 @@ def fit_terms(
         return None
     # Full whitening would magnify the measurement noise, in which there is nothing non-linear to find.
     rows = sampler(learned, rng)(_ROWS_TO_WHITEN)
-    gram = moments(design, errors[:, :0], np.ones(len(design)), rows)[0]
+    gram = moments(design, np.zeros((len(design), 0)), np.ones(len(design)), rows)[0]
     mixing = whitening(gram / len(rows), _WHITENESS, 1e-6).astype(np.float32)
 
     def whitened(part: Residuals, rng: np.random.Generator) -> Batch | None:
