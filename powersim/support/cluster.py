@@ -67,7 +67,17 @@ class Cluster:
         future: Future[Any] = self._executor.submit(self._call, item)
         return future
 
-    def result(self, future: Future[Result]) -> Result:
+    def result(self, future: Future[Result], item: Any) -> Result:
+        """Dask's executor mistakes a result for an error if its worker dies just then, so try twice."""
+        try:
+            return self._awaited(future)
+        except InputError:
+            raise
+        except (TypeError, ValueError, AttributeError):
+            again: Future[Result] = self.submit(item)
+            return self._awaited(again)
+
+    def _awaited(self, future: Future[Result]) -> Result:
         """Wait for as long as there is a worker."""
         deserted = None
         while not wait([future], timeout=1).done:

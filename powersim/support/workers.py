@@ -84,7 +84,7 @@ def ordered_map(
     if scheduler is not None:
         with closing(Cluster(scheduler, function)) as cluster:
             workers = jobs or max(2, cluster.thread_count())
-            yield from _in_order(cluster.submit, lambda future, _: cluster.result(future), items, workers)
+            yield from _in_order(cluster.submit, cluster.result, items, workers)
         return
     is_nested = threading.current_thread().name.startswith(_WORKER)
 

@@ -1,5 +1,7 @@
 import threading
 import time
+from concurrent.futures import Future
+from contextlib import closing
 
 import pytest
 
@@ -68,3 +70,11 @@ def test_a_worker_with_other_code_is_refused(empty_cluster, monkeypatch, joins_l
     monkeypatch.setattr(cluster, "code_digest", lambda package: str(threading.get_ident() == here))
     with pytest.raises(InputError, match="another version"):
         list(ordered_map(abs, items(), scheduler=empty_cluster.scheduler_address))
+
+
+def test_a_result_that_dask_mistook_for_an_error_is_computed_again(empty_cluster):
+    empty_cluster.scale(1)
+    mistaken = Future()
+    mistaken.set_exception(TypeError("cannot unpack non-iterable int object"))
+    with closing(cluster.Cluster(empty_cluster.scheduler_address, abs)) as workers:
+        assert workers.result(mistaken, -3) == 3

@@ -41,11 +41,8 @@ def stretch_length(monitor: Monitor) -> int:
 
 
 def stretches(monitor: Monitor, recording: Recording, entries: Sequence[Forecasts]) -> Iterator[Stretch]:
-    stream, length, late = (
-        monitor.stream(oscillations=False),
-        stretch_length(monitor),
-        int(monitor.delays.max()),
-    )
+    stream = monitor.stream(oscillations=False)
+    length, late = stretch_length(monitor), int(monitor.delays.max())
     latest, raised = np.full(len(monitor.channels), np.nan), False
     for start in range(0, len(recording), length):
         stop, first = min(start + length, len(recording)), max(start - _MEMORY - late, 0)
