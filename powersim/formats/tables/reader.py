@@ -21,7 +21,7 @@ from powersim.support.workers import ordered_map
 
 MAX_TABLE_BYTES = 4_000_000_000
 HEAD_CHARACTERS = 20_000_000
-BLOCK_CHARACTERS = 4_000_000
+BLOCK_CHARACTERS = 2_000_000  # larger ones are a little faster, but each thread keeps their memory
 _BLOCK_LINES = 500  # of a wide table, since pandas takes its time over each column of each block
 _LINES_IN_A_CELL = 100
 
