@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import cache, cached_property, lru_cache
+from heapq import heappop, heappush
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -91,24 +92,27 @@ class Grid:
         return [(near, far, circuit) for (near, far), circuit in ends if not buses or near in buses]
 
     @cached_property
-    def _impedances(self) -> Any:
-        """The graph of the branches' impedances."""
-        from scipy.sparse import csr_array
-
-        network = self.network
-        length = np.array([abs(branch.impedance) for branch in self.case.branches]) + 1e-15
-        # The matrix would add up parallel circuits, so only the shortest of them goes in.
-        by_length = np.argsort(length)
-        kept = by_length[np.unique(network.stamp_entries[by_length, 1], return_index=True)[1]]
-        ends = network.from_bus[kept].astype(np.int32), network.to_bus[kept].astype(np.int32)
-        return csr_array((length[kept], ends), shape=(network.size, network.size))
+    def _links(self) -> list[list[tuple[float, int]]]:
+        """For each bus, the impedance of each of its branches and the bus at the far end."""
+        links: list[list[tuple[float, int]]] = [[] for _ in self.case.buses]
+        for branch in self.case.branches:
+            for near, far in permutations(map(self.network.position, (branch.from_bus, branch.to_bus))):
+                links[near].append((abs(branch.impedance), far))
+        return links
 
     def _machines_near(self, *buses: int) -> Ints:
         """All, by the least impedance along a path from any of `buses`. Equals keep the case's order."""
-        from scipy.sparse.csgraph import dijkstra
-
-        distance = dijkstra(self._impedances, False, self.network.positions(buses), min_only=True)
-        return np.argsort(distance[self.machine_bus].round(9), kind="stable")
+        # Dijkstra's method by hand, since importing scipy's takes longer than a small study.
+        found: dict[int, float] = {}
+        queue = sorted((0.0, self.network.position(bus)) for bus in buses)
+        while queue:
+            length, bus = heappop(queue)
+            if bus not in found:
+                found[bus] = length
+                for step, far in self._links[bus]:
+                    heappush(queue, (length + step, far))
+        distance = np.array([found.get(bus, np.inf) for bus in self.machine_bus.tolist()])
+        return np.argsort(distance.round(9), kind="stable")
 
     def _partition(self, opened: frozenset[int], sources: frozenset[int]) -> Partition:
         """An island is live if one of the machines `sources` is on it."""
