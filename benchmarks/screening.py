@@ -86,22 +86,20 @@ def clearing(data):
 def peer_bisection(data, one):
     """The time that `screen`'s probes find in ANDES, at steps of 10 ms, and the seconds taken.
 
-    The time is None where ANDES's iteration fails, which says nothing of synchronism.
+    As in `screen`, a run that does not converge has not held.
     """
     from benchmarks.andes_peer import holds
 
     low, high, probe, total = 0.0, np.inf, 0.1, 0.0
     while high - low > 0.001001 and low < 1:
         held, seconds = holds(peer_system(data, "wecc179", 0.01, one.bus, one.line, probe, 0.005), 10 + START)
-        if held is None:
-            return None, total + seconds
         low, high, total = *((probe, high) if held else (low, probe)), total + seconds
         probe = min(round((low + high) / 2, 3), 1.0)
     return low, total
 
 
 def speed(data, sample=2):
-    """The sample is spread evenly over the ranking by clearing time. A failure counts its seconds so far."""
+    """The sample is spread evenly over the ranking by clearing time."""
     case = load(data, "wecc179")
     powersim.screen(case, buses=[75], cct=True)
     start = time.perf_counter(), time.process_time()
@@ -112,7 +110,7 @@ def speed(data, sample=2):
     for one in by_cct[len(ranked) // (2 * sample) :: len(ranked) // sample]:
         found, taken = peer_bisection(data, one)
         peer.append(taken)
-        print(f"{one.name}: {one.cct:.3f} s; ANDES finds {found} in {taken:.1f} s", flush=True)
+        print(f"{one.name}: {one.cct:.3f} s; ANDES {found:.3f} s in {taken:.1f} s", flush=True)
     total = np.mean(peer) * len(ranked)
     print(f"ANDES would take {total:.0f} s: {total / seconds:.0f} times ours, {total / cpu:.0f} in CPU")
 
