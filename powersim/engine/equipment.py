@@ -34,7 +34,7 @@ class Features(NamedTuple):
     `buses` are those whose signals are recorded, or None for all. `Setting` explains the rest.
     """
 
-    signals: tuple[str, ...] = ()
+    signals: tuple[str, ...] = ("dw",)  # free, and a plain run then reuses the trace of the checks
     buses: tuple[int, ...] | None = None
     stepped_buses: tuple[int, ...] = ()
     driven: frozenset[str] = frozenset()
