@@ -111,10 +111,11 @@ def test_the_glitches_of_the_new_england_recording_are_no_event(reference_data):
     assert not monitor.predict(record).alarm[130 * 30 :].any()
 
 
-def test_a_dropout_that_hides_a_step_of_the_inputs_raises_no_alarm(monitor, calm):
+@pytest.mark.parametrize("length", [11, 20])
+def test_a_dropout_that_hides_a_step_of_the_inputs_raises_no_alarm(monitor, calm, length):
     for start in range(100, 900, 20):
-        values = calm[: start + 30].copy()
-        values[start : start + 11] = np.nan
+        values = calm[: start + 40].copy()
+        values[start : start + length] = np.nan
         assert not monitor.predict(values).alarm.any(), start
 
 

@@ -96,7 +96,7 @@ def _accept_target(program: Program, state: FeedState, k: int, value: float, gap
         target.guess = state.value[k] + expected * noise
         target.jump, target.jump_left = math.inf, constants.short_dropout
         target.jump_deviation = noise * math.sqrt(_bridging_variance(program, state, k, gap + 1))
-        if gap < 2 * program.horizons[-1] and inputs_are_missing(program, state):
+        if gap < 3 * program.horizons[-1] and inputs_are_missing(program, state):
             target.jump_deviation *= constants.unseen_input_margin
 
 
