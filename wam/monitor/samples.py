@@ -189,6 +189,11 @@ class SampleReader:
     def count(self) -> int:
         return len(self._lengths)
 
+    @property
+    def samples(self) -> int:
+        """In those recordings."""
+        return sum(self._lengths.values())
+
     def _read(self, index: int) -> Recording:
         recording = self._recordings[index].select(self._channels)
         recording.require_rate(self._rate)
@@ -219,7 +224,7 @@ class SampleReader:
     def rest(self) -> tuple[Iterator[Recording], int]:
         """What `draw` left to train on, in pieces, and about how many samples that is."""
         unread = self._order[self.count :]
-        samples = sum(self._drawn_in_part.values()) + len(unread) * sum(self._lengths.values()) // self.count
+        samples = sum(self._drawn_in_part.values()) + len(unread) * self.samples // self.count
         recordings = (
             self._read(k).part(0, self._drawn_in_part.get(k)) for k in [*unread, *self._drawn_in_part]
         )

@@ -29,7 +29,8 @@ from wam.swarm.search import plan
 
 MAX_CHANNELS = 2_000
 MAX_VALUES = 100_000_000
-_SAMPLES, _OUTPUT_VALUES = 250_000, 16_000_000
+_SAMPLES, _SAMPLES_PER_CHANNEL = 250_000, 2500
+_OUTPUT_VALUES, _MOST_OUTPUT_VALUES = 5_000_000, 16_000_000  # the latter only where many channels need them
 
 
 def choose_channels(recording: Recording, settings: Settings) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -56,8 +57,15 @@ def choose_channels(recording: Recording, settings: Settings) -> tuple[tuple[str
     return targets, inputs
 
 
-def _what_was_read(samples: TrainingSet, further: int, read: int, recordings: int, kind: str) -> str:
-    used = f"{samples.training.sum() + further:,} samples and validated on {samples.validation.sum():,}"
+def _what_was_read(
+    samples: TrainingSet, further: int, reader: SampleReader, recordings: int, kind: str
+) -> str:
+    # A long recording is streamed whole, with the pieces that were drawn from it.
+    read, trained = (
+        reader.count,
+        min(samples.training.sum() + further, reader.samples - samples.validation.sum()),
+    )
+    used = f"{trained:,} samples and validated on {samples.validation.sum():,}"
     if kind == "paper":
         used = f"{len(samples.training):,} samples with none held out, as in the paper"
     some = f"{read:,} of the " * (read < recordings)
@@ -78,7 +86,8 @@ def _findings(samples: TrainingSet, outcome: Outcome | None, note: str) -> str:
 def _room(settings: Settings, targets: int, inputs: int) -> int:
     """How many samples to hold, so that memory stays bounded whatever the data's size."""
     values = max(targets * max(len(settings.horizons), 4), inputs)
-    room = min(_SAMPLES, _OUTPUT_VALUES // values)
+    wanted = max(_OUTPUT_VALUES // values, _SAMPLES_PER_CHANNEL * (targets + inputs))
+    room = min(_SAMPLES, wanted, _MOST_OUTPUT_VALUES // values)
     if settings.kind == "default" or settings.samples is None:
         return min(room, settings.samples or room)
     require_at_most(
@@ -160,5 +169,5 @@ def train(
     )
     order = tuple(filter({*targets, *inputs}.__contains__, recordings[0].channels))
     monitor = _fit(samples, order, supply, settings, rng)
-    read = _what_was_read(samples, supply.samples_read, reader.count, len(recordings), settings.kind)
+    read = _what_was_read(samples, supply.samples_read, reader, len(recordings), settings.kind)
     return replace(monitor, horizon=horizon, delays=delays, summary=read + monitor.summary)
