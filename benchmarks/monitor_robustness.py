@@ -1,6 +1,6 @@
 """The default monitor where things are not as in training: python -m benchmarks.monitor_robustness [PART...]
 
-The parts are changes, dropouts, phases, scarce and, with --data as for monitor_accuracy, trips.
+The parts are scores, changes, dropouts, phases, scarce and, with --data as for monitor_accuracy, trips.
 """
 
 import tempfile
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import wam
-from benchmarks.monitor_accuracy import GRID, NO_EVENTS, SEEN, generated
+from benchmarks.monitor_accuracy import GRID, NO_EVENTS, SEEN, all_horizons, generated, score
 from benchmarks.monitor_tables import header, row
 from benchmarks.parts import run_parts
 
@@ -42,6 +42,14 @@ CHANGES = {
 def trained():
     records = generated(count=SEEN + 400, seed=31)
     return wam.train(records[:SEEN], horizon=10), records[SEEN:]
+
+
+def scores(_):
+    monitor, records = trained()
+    records = [monitor.targets_first(record) for record in records]
+    header("Predictor", "MSE, 1 step", "10 steps", "All samples, 1", "10")
+    row("Default monitor", *score(all_horizons(monitor), records, 4))
+    row("ARX", *score(lambda record: monitor.arx.predict(record.values), records, 4))
 
 
 def changes(_):
@@ -129,4 +137,4 @@ def trips(arguments):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, changes, dropouts, phases, scarce, trips)
+    run_parts(__doc__, scores, changes, dropouts, phases, scarce, trips)
