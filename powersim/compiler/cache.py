@@ -5,6 +5,7 @@ import importlib
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,8 @@ from powersim.compiler.fingerprints import fingerprint
 from powersim.support.files import ANYTHING, atomic_output
 
 _CHECKSUM_BYTES = 32
+
+on_first_miss: list[Callable[[], None]] = []
 
 
 @cache
@@ -55,6 +58,8 @@ class Entry:
             if checksum == hashlib.sha256(content).digest():
                 return pickle.loads(content)  # numba's own form for compiled code
         _announce(self.title)
+        while on_first_miss:
+            on_first_miss.pop()()
         return None
 
     def save(self, code: Any) -> None:

@@ -1,7 +1,9 @@
 """The lanes against NumPy, and the cache against edits and damage."""
 
 import importlib
+import subprocess
 import sys
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 from powersim.compiler import lanes, tiles
 from powersim.compiler.kernels import compiled, inlined
 from powersim.compiler.rows import as_rows
+from wam.cli import ahead
 
 ENTRY = """
 from powersim.compiler.kernels import compiled
@@ -134,3 +137,20 @@ def test_shortcuts_keep_pythons_meaning():
         fill(cubes[1], x, k, outs[1])
         np.testing.assert_array_equal(*outs)
         np.testing.assert_array_equal(*cubes)
+
+
+def test_a_second_process_is_started_only_by_a_miss(run, monkeypatch):
+    started = []
+    monkeypatch.setattr(
+        "subprocess.Popen", lambda command, **_: started.append(command[-1]) or SimpleNamespace(terminate=int)
+    )
+    monkeypatch.setattr("powersim.support.workers.core_count", lambda: 2)
+    monkeypatch.setattr("powersim.compiler.cache.on_first_miss", [])
+    for name in ("detector", "swarms"):
+        ahead.compile_ahead(name)
+        run()
+    assert started == ["detector"]
+
+
+def test_the_second_process_runs_whole():
+    subprocess.run([sys.executable, "-m", "wam.cli.ahead", "masking", "detector", "swarms"], check=True)

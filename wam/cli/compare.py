@@ -15,6 +15,7 @@ from powersim.support.terminal import (
     SeedOption,
     print_json,
 )
+from wam.cli.ahead import compile_ahead
 from wam.cli.damp import case_or_study
 from wam.cli.reading import with_read_options
 from wam.cli.shared import show
@@ -104,6 +105,7 @@ def compare(
     json: JsonOption = False,
 ) -> None:
     """Compare the optimisers on the paper's network in both recipes, and judge each of the paper's claims."""
+    compile_ahead("swarms")
     if damp is not None:
         others = (
             data,

@@ -10,6 +10,7 @@ import typer
 from powersim.support.errors import InputError
 from powersim.support.files import check_output
 from powersim.support.terminal import JsonOption, OverwriteOption, print_json
+from wam.cli.ahead import compile_ahead
 from wam.cli.reading import with_read_options
 from wam.cli.shared import DataArgument, DelayOption, ModelArgument, loaded_monitor, show
 from wam.recordings.options import ReadOptions
@@ -44,6 +45,7 @@ def predict(
     import wam
     from wam.evaluation.summary import alarm_table
 
+    compile_ahead("masking", "detector")
     if "-" in map(str, data):
         if len(data) > 1 or str(output or "-") != "-" or json:
             raise InputError("- answers in CSV on standard output, and takes no other DATA, -o or --json")
@@ -57,7 +59,9 @@ def predict(
         )
     if output.is_file():
         check_output(output, PREDICTIONS, model, *data)
-    alarms = wam.predict(loaded_monitor(model, delays), data, output, reading)
+    monitor = loaded_monitor(model, delays)
+    monitor.stream(oscillations=False)  # the longest to compile, so it goes first
+    alarms = wam.predict(monitor, data, output, reading)
     if json:
         print_json({"output": str(output), "alarms": [asdict(alarm) for alarm in alarms]})
     else:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from powersim.support.terminal import JsonOption, OverwriteOption, print_json
+from wam.cli.ahead import compile_ahead
 from wam.cli.shared import records, show
 
 
@@ -32,6 +33,7 @@ def run(
     import wam
     from wam.evaluation.summary import as_json
 
+    compile_ahead("swarms", "detector")
     result = wam.run(study, output, count=count, seed=seed)
     if json:
         tables = dict(

@@ -7,6 +7,7 @@ import typer
 
 from powersim.support.files import check_output
 from powersim.support.terminal import JsonOption, OverwriteOption, SeedOption, print_json
+from wam.cli.ahead import compile_ahead
 from wam.cli.reading import with_read_options
 from wam.cli.shared import (
     DataArgument,
@@ -63,6 +64,7 @@ def train(
     json: JsonOption = False,
 ) -> None:
     """Train a monitor, with a prediction interval and an alarm."""
+    compile_ahead("swarms", "detector")
     settings = Settings(
         horizon=horizon,
         delays=parsed_delays(delays),
