@@ -27,8 +27,8 @@ def departures(signals: Signals, envelope: Envelope) -> Floats:
     size = np.sqrt(np.mean(np.abs(envelope.common[envelope.settled]) ** 2))
     swings = terminal_swings(signals, envelope, np.vstack([envelope.calm, size * envelope.shape]))
     powers, voltages = np.transpose(swings[:2]), np.transpose(swings[2:])  # [terminal, window, part]
-    weights = voltages[:, -1:] @ np.linalg.pinv(voltages[:, :-1])
-    admittances = np.linalg.pinv(voltages[:, :-1]) @ powers[:, :-1]
+    inverse = np.linalg.pinv(voltages[:, :-1])
+    admittances, weights = inverse @ powers[:, :-1], voltages[:, -1:] @ inverse
     misfits = np.abs(powers - voltages @ admittances) ** 2
     # The windows overlap, so the fit rests on fewer than their count.
     variances = misfits[:, :-1].sum(axis=1) / (len(envelope.calm) - CYCLES)

@@ -19,11 +19,14 @@ LEAST_SHARE = 0.02
 # A bus's balance may lack an unmonitored branch, where a generator's is whole.
 GENERATOR_WEIGHT = 2.0
 ABSORBED = 0.25
+# In standard errors.
 SIGNIFICANT = 3.0
 DECISIVE = 10.0
+# As shares of the first source's strength, and of what the generators absorb.
 RIVAL = 0.5
 EXPLAINED = 0.3
 ALONE = 3.0  # times the departure of any other generator
+LEAST_PEERS = 5
 BLOCKS = 6
 
 Evidence = Literal["energy flow", "reactive power", "response"]
@@ -50,10 +53,8 @@ def _significance(flow: Floats, course: Floats) -> float:
     """The mean over its standard error, from how blocks of time depart from the oscillation's `course`."""
     if len(flow) < BLOCKS:
         return 0.0
-    departures = [
-        block.mean() for block in np.array_split(flow - flow.mean() * course / course.mean(), BLOCKS)
-    ]
-    return float(flow.mean() / (np.std(departures, ddof=1) / math.sqrt(BLOCKS) + 1e-3 * abs(flow.mean())))
+    rests = [block.mean() for block in np.array_split(flow - flow.mean() * course / course.mean(), BLOCKS)]
+    return float(flow.mean() / (np.std(rests, ddof=1) / math.sqrt(BLOCKS) + 1e-3 * abs(flow.mean())))
 
 
 def _excited(flow: complex) -> float:
@@ -115,7 +116,9 @@ def rank_sources(signals: Signals, envelope: Envelope, flows: Complexes) -> tupl
     places = [place for place in means if strengths[place] > LEAST_SHARE * total]
     places = sorted(places, key=strengths.__getitem__, reverse=True)[:MOST_SOURCES]
     sources = list(map(source, places))
-    decided = sources and sources[0].kind == "generator" and sources[0].significance > DECISIVE
+    # Only its peers show how far a generator departs through the errors of the fit alone.
+    trusted = sources and (sources[0].kind == "generator" or len(generators) < LEAST_PEERS)
+    decided = trusted and sources[0].significance > DECISIVE
     if not decided and (departing := _departing(signals, envelope)):
         others = [one for place, one in zip(places, sources, strict=True) if place != departing[0]]
         return [source(*departing), *others][:MOST_SOURCES], ""
