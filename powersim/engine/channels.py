@@ -65,8 +65,8 @@ class Channels:
         sampled = plan.vectors + layout.SAMPLED * plan.vector_length
         found: dict[str, list[tuple[int, str, tuple[Any, ...]]]] = {}
         self._states: list[int] = []
-        buses = np.arange(system.grid.network.size)
-        is_wanted = np.isin(buses, system.features.buses or buses)
+        is_wanted = np.full(system.grid.network.size, not system.features.buses)
+        is_wanted[list(system.features.buses or ())] = True
         for placed in system.placed:
             for element, signal, output, place, _ in placed.family.offers:
                 always = output.when_off is None

@@ -116,9 +116,10 @@ def _meters(grid: Grid, setting: Setting, features: Features) -> Iterator[Traced
     buses = grid.real_buses if features.buses is None else np.array(features.buses)
     if not signals.isdisjoint(meters.BUS_SIGNALS):
         yield [meters.bus_meters(setting, buses, signals)]
-    ends = np.flatnonzero(np.isin(np.column_stack([network.from_bus, network.to_bus]), buses))
-    if len(ends) and not signals.isdisjoint(meters.BRANCH_SIGNALS):
-        yield [meters.branch_meters(setting, ends)]
+    if not signals.isdisjoint(meters.BRANCH_SIGNALS):
+        ends = np.flatnonzero(np.isin(np.column_stack([network.from_bus, network.to_bus]), buses))
+        if len(ends):
+            yield [meters.branch_meters(setting, ends)]
 
 
 def trace_equipment(grid: Grid, setting: Setting, point: OperatingPoints, features: Features) -> list[Traced]:

@@ -64,7 +64,7 @@ def _fastest_mode(equations: RightHandSide, start: Floats, pace: Floats) -> floa
     growth = []
     for _ in range(40):
         moved = (equations(start + _NUDGE * direction)[0] - rest) * (pace / _NUDGE)
-        growth.append(max(float(np.linalg.norm(moved)), 1e-9))
+        growth.append(max(math.sqrt(moved @ moved), 1e-9))
         direction = moved / growth[-1]
     return float(np.exp(np.log(growth[20:]).mean()))
 

@@ -64,7 +64,7 @@ class NewtonSolver:
 
     def _check_swing_buses(self) -> None:
         network, buses = self.network, self.network.case.buses
-        for bus in np.setdiff1d(np.flatnonzero(self.is_swing), network.unit_bus):
+        for bus in sorted(set(np.flatnonzero(self.is_swing).tolist()) - set(network.unit_bus.tolist())):
             raise InputError(f"swing bus {buses[bus].number} has no generator in service")
         island = network.islands()
         adrift = [str(buses[k].number) for k in np.flatnonzero(~np.isin(island, island[self.is_swing]))]

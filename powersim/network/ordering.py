@@ -92,11 +92,10 @@ class Ordering:
 
     def _paths(self, buses: Ints) -> Bools:
         """The pairs whose pivots are on the way from one of `buses` to the last pivot."""
-        reached = set(self.rank[buses].tolist())
+        is_reached = np.bincount(self.rank[buses], minlength=self.size).astype(bool).tolist()
         for pivot, bus in zip(self._pivot.tolist(), self._bus.tolist(), strict=True):
-            if pivot in reached:
-                reached.add(bus)
-        return np.isin(self._pivot, list(reached))
+            is_reached[bus] |= is_reached[pivot]
+        return np.array(is_reached)[self._pivot]
 
     def substitution(self, fed: Ints, read: Ints) -> Substitution:
         """By the sparse vector method (Tinney, Brandwajn and Chan, 1985)."""
