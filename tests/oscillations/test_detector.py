@@ -69,6 +69,12 @@ def test_an_oscillation_that_is_there_from_the_start(noise):
     assert alarm.raised < 30
 
 
+def test_an_oscillation_that_creeps_up_is_alarmed_although_it_is_learned():
+    values = ambient(1800)
+    values += sine(values, 1.5, 0) * np.geomspace(0.01, 10, len(values))[:, None]
+    assert alarms(values)[0][-1] == pytest.approx(1.5, abs=0.01)
+
+
 def test_two_oscillations_and_a_square_wave_keep_their_own_frequencies():
     values = ambient(200)
     values += 8 * np.sign(sine(values, 0.33, 100)) * [1, 1, 0, 0] + 5 * sine(values, 1.5, 100) * [0, 0, 1, 1]

@@ -66,6 +66,7 @@ STEADY = 0.7
 # The CUSUM adds ln(purity / AMBIENT_PURITY) at every few looks.
 AMBIENT_PURITY = 12.0
 PURITY_EVIDENCE = 5.0
+MOST_DOUBT = 3.0
 PURITY_EVERY = 4
 # A fast tone must last this long, unless it is very pure, so that a PMU's brief upset is no alarm.
 SHORTEST_SECONDS = 3.6
@@ -134,11 +135,13 @@ def _stands_out(lookout: Lookout, band: int, row: int, k: int, ratio: float, pur
 
 
 @inlined
-def _stays_pure(state: Any, tone: Tone, steady: bool) -> bool:
+def _stays_pure(state: Any, tone: Tone, steady: bool, calm_windows: float) -> bool:
+    """A lightly damped mode is pure for a while, so more is asked at a level that has long been usual."""
+    needed = PURITY_EVIDENCE * min(max(calm_windows / 2, 1.0), MOST_DOUBT)
     same = abs(tone.cycles / state.evidence_cycles - 1) < SAME_TONE / 2
     evidence = max(state.evidence * same + math.log(tone.purity / AMBIENT_PURITY), 0.0) * steady
-    state.evidence, state.evidence_cycles = min(evidence, PURITY_EVIDENCE), tone.cycles
-    return bool(evidence > PURITY_EVIDENCE)
+    state.evidence, state.evidence_cycles = min(evidence, needed), tone.cycles
+    return bool(evidence > needed)
 
 
 @inlined
@@ -162,7 +165,8 @@ def _examine(lookout: Lookout, channel: int, band: int, k: int, ratio: float, we
     hz, amplitude = tone.cycles * rate / (1 << level), tone.amplitude / gain(tone.cycles, level)
     state.swing = max(state.swing, amplitude * (tone.purity > LEAST_PURITY / 2))
     steady = _is_steady(tone, ratio)
-    alarming = weigh and _stays_pure(state, tone, steady)
+    calm_windows = (ratio < LEAST_RATIO) / youth(lookout.ambient, band, row, k)
+    alarming = weigh and _stays_pure(state, tone, steady, calm_windows)
     alarming |= steady and _stands_out(lookout, band, row, k, ratio, tone.purity)
     slot = alarm_near(alarms, hz, SAME_TONE, SUSPECTED)
     if alarming and (slot < 0 or alarms[slot].status == SUSPECTED):
