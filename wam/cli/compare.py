@@ -80,7 +80,7 @@ def compare(
     iterations: Annotated[int | None, typer.Option(help="Of each swarm. The paper has 20.")] = None,
     offspring: Annotated[int | None, typer.Option(help="Of pso-qi, each iteration. The paper has 1.")] = None,
     targets: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="To predict; dw_* by default.")
+        list[str] | None, typer.Option(metavar="GLOB", help="To predict; as for wam train.")
     ] = None,
     inputs: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Other inputs; dvref_* by default.")
