@@ -108,14 +108,15 @@ def test_lanes_and_rows_compute_as_numpy_does(dtype, width):
         kernel(np.zeros((2, 2 * width), dtype)[:, ::2], out)
 
 
-def test_tiles_multiply():
+@pytest.mark.parametrize(("single", "tolerance"), [(False, 1e-13), (True, 1e-5)])
+def test_tiles_multiply(single, tolerance):
     @compiled("test")
-    def kernel(tiled, vector, out):
-        tiles.multiply(tiled, vector, out)
+    def kernel(tiled, vector, out, single):
+        tiles.multiply(tiled, vector, out, single)
 
     matrix, out = np.random.default_rng(0).normal(size=(7, 40)).astype(np.float32), np.zeros(64)
-    kernel(tiles.in_tiles(matrix), np.arange(7.0), out)
-    np.testing.assert_allclose(out[:40], np.arange(7.0) @ matrix, rtol=1e-13)
+    kernel(tiles.in_tiles(matrix), np.arange(7.0), out, single)
+    np.testing.assert_allclose(out[:40], np.arange(7.0) @ matrix, atol=tolerance, rtol=0)
 
 
 def test_shortcuts_keep_pythons_meaning():
