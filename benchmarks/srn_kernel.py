@@ -16,6 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import best_time
+from powersim.compiler.pipeline import Pipeline
 from powersim.support.terminal import print_table
 from powersim.support.workers import core_count
 from wam.srn import Architecture, Fitness
@@ -79,7 +80,8 @@ def sgemm_rate():
 def vector_instructions():
     """Packed and scalar multiply-adds in the kernel's x86 code, compiled afresh since a cache hides it."""
     cached = fitness_kernel(lane_width("reset"))
-    fresh = numba.njit(cached.signatures, error_model="numpy")(cached.py_func)
+    options = {"error_model": "numpy", "pipeline_class": Pipeline, "_nrt": False, "no_cfunc_wrapper": True}
+    fresh = numba.njit(cached.signatures, **options)(cached.py_func)
     code = fresh.inspect_asm(fresh.signatures[0])
     return re.findall(r"vfmadd\d+ps.*?%([xyz]mm)", code), re.findall(r"vfmadd\d+ss", code)
 
