@@ -257,10 +257,14 @@ class Batch:
             steps, changes = 1 + _ROWS_BETWEEN_PAUSES * len(tiles) // tiles.size, self._changes
 
             def run(tile: int, stop: int) -> None:
-                while tile < stop:
+                while tile < stop and is_wanted:
                     tile = work.integrate(task, changes, steps, tile, stop)
 
-            in_parts(run, len(tiles), threads)
+            is_wanted = True
+            try:
+                in_parts(run, len(tiles), threads)
+            finally:
+                is_wanted = False  # Ctrl-C reaches only this thread, and must end the others too
         else:
             from powersim.engine.scipy_solvers import run_scipy
 

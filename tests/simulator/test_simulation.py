@@ -68,6 +68,10 @@ def test_an_interrupt_ends_a_long_run(kundur):
     finally:
         signal.signal(signal.SIGVTALRM, earlier)
     assert time.process_time() - start < 30
+    time.sleep(1)
+    start = time.process_time()
+    time.sleep(0.3)
+    assert time.process_time() - start < 0.1  # no other thread goes on with it
 
 
 @pytest.mark.parametrize(
