@@ -16,7 +16,6 @@ from benchmarks.swarm_contenders import CONTENDERS, best_found, settings_at
 from benchmarks.timing import best_time
 from powersim.support.terminal import print_table
 from wam.srn import Architecture, Fitness
-from wam.srn.network import unroll
 
 SHAPE = Architecture(8, 15, 4)
 TUNING_RECORDS, SCORING_RECORDS = range(2), range(100, 120)
@@ -28,6 +27,16 @@ def examples(record):
     scaled = np.hstack([values.select("dvref_*").values, values.select("dw_*").values])
     scaled /= abs(scaled).max(axis=0)
     return scaled[:-1], scaled[1:, 4:]
+
+
+def unroll(drive, B, recurrences):
+    """H(t,1) to H(t,R) in NumPy, from a zero context, for `drive[sample, unit]` = A I(t)."""
+    states, feedback = [np.tanh(drive)], np.ascontiguousarray(B.T)
+    for _ in range(recurrences - 1):
+        total = states[-1] @ feedback
+        total += drive
+        states.append(np.tanh(total, out=total))
+    return states
 
 
 def errors(name, records, evaluations, seed=0, **settings):

@@ -64,7 +64,7 @@ def train(
     json: JsonOption = False,
 ) -> None:
     """Train a monitor, with a prediction interval and an alarm."""
-    compile_ahead("swarms", "detector")
+    compile_ahead("swarms")
     settings = Settings(
         horizon=horizon,
         delays=parsed_delays(delays),

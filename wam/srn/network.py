@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
-from powersim.support.arrays import Bools, Floats, Real
+from powersim.support.arrays import Bools, Floats
 from powersim.support.errors import InputError, require_at_most, require_choice, require_whole
 from wam.srn.sample import carry, reset
 
@@ -25,17 +24,6 @@ Context = Literal["reset", "carry"]
 def gaps(inputs: Floats) -> Bools:
     """The rows with a missing input."""
     return np.asarray(~np.isfinite(inputs).all(axis=1))
-
-
-def unroll(drive: NDArray[Real], B: NDArray[Real], recurrences: int) -> list[NDArray[Real]]:
-    """H(t,1) to H(t,R) from a zero context, for `drive[sample, unit]` = A I(t) + K."""
-    states: list[NDArray[Real]] = [np.tanh(drive)]
-    feedback = np.ascontiguousarray(B.T)
-    for _ in range(recurrences - 1):
-        total = states[-1] @ feedback
-        total += drive
-        states.append(np.tanh(total, out=total))
-    return states
 
 
 @dataclass(frozen=True)
