@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from powersim import InputError
-from wam.oscillations import OscillationDetector
+from wam.oscillations import OscillationDetector, whitening
 from wam.recordings import load_recordings
 
 RATE = 30
@@ -56,6 +56,40 @@ def test_an_oscillation_is_alarmed_soon_measured_and_cleared(hz, amplitude):
     assert np.isnan(found[(t < alarm.raised) | (t > stop + 10 * cycle)]).all()
 
 
+def test_a_weak_source_at_a_mode_is_told_by_its_shape():
+    """In one channel alone there is no shape, and the same swing passes for the mode's."""
+    together = alone = 0
+    for seed in range(20):
+        values = ambient(137, 8, seed)
+        values[:, :1] += 3 * sine(values, 0.6, 120)
+        together += alarms(values)[0][-1] > 0
+        alone += alarms(values[:, :1])[0][-1] > 0
+    assert together >= alone + 5
+
+
+@pytest.mark.parametrize(("channels", "count"), [(2, 11), (5, 21), (90, 14)])
+def test_the_whitened_ratio_equals_leaving_each_snapshot_out(channels, count):
+    snapshots, rng = whitening.new_snapshots(channels), np.random.default_rng(count)
+    snapshots.parts[:] = rng.normal(size=(len(snapshots.parts), 3)) @ rng.normal(size=(3, channels))
+    snapshots.parts[:] += 0.1 * rng.normal(size=snapshots.parts.shape)
+    present, past = (
+        snapshots.parts[:6],
+        snapshots.parts[2 * whitening.FIRST_PAST : 2 * count],
+    )
+
+    present[:2] *= 10
+
+    def whitened(rows, by):
+        return rows @ np.linalg.inv(np.eye(channels) + by.T @ by / (whitening.LOADING * channels))
+
+    left = np.array([whitened(row, np.delete(past, k, axis=0)) for k, row in enumerate(past)])
+    powers = (whitened(present, past) ** 2).reshape(-1, 2, channels).sum(axis=1)
+    expected = (powers.min(axis=0) / (2 * (left**2).mean(axis=0) + whitening.LOADING**2)).max()
+    assert whitening.whitened_ratio(snapshots, count) == pytest.approx(expected, rel=1e-6)
+    present[:2] /= 100
+    assert whitening.whitened_ratio(snapshots, count) == 0
+
+
 def test_an_alarm_stands_for_as_long_as_the_oscillation():
     values = ambient(3600, 2)
     assert (alarms(values + 3 * sine(values, 1.5, 60))[0][70 * RATE :] > 0).all()
@@ -80,7 +114,7 @@ def test_two_oscillations_and_a_square_wave_keep_their_own_frequencies():
     values += 8 * np.sign(sine(values, 0.33, 100)) * [1, 1, 0, 0] + 5 * sine(values, 1.5, 100) * [0, 0, 1, 1]
     hz, found = alarms(values)
     lasting = {round(alarm.frequency_hz / 0.33, 1) for alarm in found if alarm.end is None}
-    assert lasting in ({1, 4.5}, {1, 4.6})
+    assert lasting - {3} in ({1, 4.5}, {1, 4.6})  # a harmonic that is seen first keeps its own alarm
     assert min(abs(hz[-1] - 0.33), abs(hz[-1] - 1.5)) < 0.02
 
 

@@ -86,9 +86,10 @@ class OscillationDetector:
 
     A sinusoid raises an alarm if it fills a window of eight cycles without decaying, and stands out from the
     power that its channel usually has there: by 9 times if it is pure and in few channels, and by 30 to 120
-    if it is neither. More is asked while little has been learned. One that stays purer than noise makes a
-    mode raises it too, later, and needs no calm past. A fast one must last 3.6 s, unless it is very pure. The
-    alarm clears a few cycles after the end, or once the swing has faded to a tenth.
+    if it is neither. More is asked while little has been learned, and 9 times is enough in a shape across the
+    channels that ambient noise has not had. One that stays purer than noise makes a mode raises it too,
+    later, and needs no calm past. A fast one must last 3.6 s, unless it is very pure and loud. The alarm
+    clears a few cycles after the end, or once the swing has faded to a tenth.
     """
 
     def __init__(self, channels: Sequence[str], rate: float) -> None:

@@ -15,6 +15,7 @@ Singles = NDArray[np.float32]
 LOWEST_HZ = 0.05
 BINS = 16
 WINDOW = 80  # samples of the longest window, at any level
+RING = 512  # samples kept at each level
 HOP = 8  # samples between two looks
 # Each band's edges in cycles per sample, and the cycles in a window. The last repeats at every level.
 _SHAPES = ((0.3, 0.45, 16), (0.2, 0.3, 12), (0.1, 0.2, 8))
@@ -37,7 +38,7 @@ INPUT = np.dtype(
 
 
 class FilterBank(NamedTuple):
-    """`history[channel, level]` is a ring, written twice so that its last WINDOW samples are always in a row.
+    """`history[channel, level]` is a ring, with each sample at the `place` of its number.
 
     `bins[band, bin]` are in cycles per sample of the band's level, and have windows of `lengths` samples.
     """
@@ -68,10 +69,16 @@ def filter_bank(channels: int, rate: float) -> FilterBank:
     )
     inputs = np.zeros(channels, INPUT)
     inputs["last"], inputs["resolution"] = np.nan, np.inf
-    history = np.zeros((channels, levels, 2 * WINDOW), np.float32)
+    # The spare end keeps the channels' newest samples from competing for one set of the CPU's cache.
+    history = np.zeros((channels, levels, RING + 18), np.float32)
     cosines, sines = aligned(np.float32, 2, *waves.shape)
     cosines[:], sines[:] = waves.real, waves.imag
     return FilterBank(inputs, history, np.zeros(levels, np.int64), bins, lengths, cosines, sines)
+
+
+@inlined
+def place(sample: int) -> np.uint64:
+    return np.uint64(sample & RING - 1)
 
 
 @inlined
@@ -113,19 +120,18 @@ def _next_change(channel: Any, x: float, longest_bridge: int, weight: float) -> 
 def take_in(bank: FilterBank, sample: Floats, longest_bridge: int) -> int:
     """Add one sample of every channel, and return how many levels gained a sample."""
     history, counts = bank.history, bank.counts
-    at, weight = counts[0] % WINDOW, 1 / min(counts[0] + 1, _SCALE_SAMPLES)
+    at, weight = place(counts[0]), 1 / min(counts[0] + 1, _SCALE_SAMPLES)
     for channel in range(len(sample)):
-        change = _next_change(bank.inputs[channel], sample[channel], longest_bridge, weight)
-        history[channel, 0, at] = history[channel, 0, at + WINDOW] = change
+        history[channel, 0, at] = _next_change(bank.inputs[channel], sample[channel], longest_bridge, weight)
     counts[0] += 1
     level = 1
     while level < len(counts) and counts[level - 1] % 2 == 0:
-        newest, at = (counts[level - 1] - 1) % WINDOW + WINDOW, counts[level] % WINDOW
+        newest, at = counts[level - 1] - 1, place(counts[level])
         for channel in range(len(sample)):
             total = np.float32(0)
             for age in range(len(_LOW_PASS)):
-                total += _LOW_PASS[age] * history[channel, level - 1, np.uint64(newest - age)]
-            history[channel, level, at] = history[channel, level, at + WINDOW] = total
+                total += _LOW_PASS[age] * history[channel, level - 1, place(newest - age)]
+            history[channel, level, at] = total
         counts[level] += 1
         level += 1
     return level
@@ -135,11 +141,11 @@ def take_in(bank: FilterBank, sample: Floats, longest_bridge: int) -> int:
 def measure_powers(bank: FilterBank, channel: int, band: int) -> Lanes:
     """Each bin's squared amplitude."""
     level, shape = level_of(band), min(band, FAST_BANDS)
-    ring, oldest = bank.history[channel, level], bank.counts[level] % WINDOW
+    ring, oldest = bank.history[channel, level], bank.counts[level] - WINDOW
     cosines, sines = bank.cosines[shape], bank.sines[shape]
     real = imaginary = odd_real = odd_imaginary = zeros(np.float32, BINS)
     for k in range((WINDOW - bank.lengths[band, 0]) // 2 * 2, WINDOW, 2):  # two chains of sums are faster
-        even, odd = fetch(ring, oldest + k, real), fetch(ring, oldest + k + 1, real)
+        even, odd = fetch(ring, place(oldest + k), real), fetch(ring, place(oldest + k + 1), real)
         real += even * fetch(cosines, k, real)
         imaginary += even * fetch(sines, k, real)
         odd_real += odd * fetch(cosines, k + 1, real)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from powersim.compiler.kernels import inlined
 from powersim.support.arrays import Floats
-from wam.oscillations.filter_bank import Singles
+from wam.oscillations.filter_bank import Singles, place
 
 BLOCKS = 8
 
@@ -35,7 +35,7 @@ def _demodulate(
     for block in range(BLOCKS):
         first, stop, in_phase, across = block * count // BLOCKS, (block + 1) * count // BLOCKS, 0.0, 0.0
         for k in range(first, stop):
-            rest = x[start + k] - mean - a * cos - b * sin
+            rest = x[place(start + k)] - mean - a * cos - b * sin
             in_phase, across = in_phase + rest * cos, across + rest * sin
             cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
         blocks[block, 0], blocks[block, 1] = in_phase * 2 * BLOCKS / count, across * 2 * BLOCKS / count
@@ -43,10 +43,10 @@ def _demodulate(
 
 @inlined
 def fit_tone(x: Singles, start: int, count: int, cycles: float, blocks: Floats) -> Tone:
-    """The sinusoid near `cycles` per sample in `count` samples of `x`. `blocks` is room to work in."""
+    """The sinusoid near `cycles` per sample in `count` samples of the ring `x`. `blocks` is spare room."""
     angle, mean, a, b = math.tau * cycles, 0.0, 0.0, 0.0
     for k in range(count):
-        mean += x[start + k]
+        mean += x[place(start + k)]
     # The passes find the frequency, by the phase gained from one half to the other; the tone; and the rest.
     for turn in range(3):
         _demodulate(x, start, count, angle, mean / count, a, b, blocks)

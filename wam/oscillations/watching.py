@@ -1,7 +1,8 @@
 """The detector's compiled step, which raises and renews alarms at the tones that stand out.
 
-A tone raises an alarm in one of two ways. It is steady, and stands out from its bin's ambient power. Or it
-stays purer than ambient noise makes a mode, by a CUSUM of its purity, which needs no calm past.
+A tone raises an alarm in one of three ways. It is steady, and stands out from its bin's ambient power. Or it
+does so less, but in a shape across the channels that ambient noise has not had. Or it stays purer than
+ambient noise makes a mode, by a CUSUM of its purity, which needs no calm past.
 """
 
 import math
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from powersim.compiler.kernels import inlined
 from powersim.compiler.lanes import Lanes, any_above, fetch, if_above, larger, store, zeros
 from powersim.support.arrays import Floats
+from wam.oscillations import whitening
 from wam.oscillations.alarms import (
     ALARM,
     MOST_ALARMS,
@@ -42,7 +44,6 @@ from wam.oscillations.filter_bank import (
     BINS,
     FAST_BANDS,
     HOP,
-    WINDOW,
     FilterBank,
     Singles,
     filter_bank,
@@ -60,6 +61,8 @@ LEAST_RATIO = 9.0
 LEAST_PURITY = 1.25
 SCORED_PURITY = 3.0, 50.0
 SHARED = 0.6
+# One that falls short of that is judged by its shape, if it is this pure.
+SHAPED_PURITY = 2.0
 # It is steady if no quarter of its window is weak, and the last keeps up with the others.
 LEAST_QUARTER = 0.35
 STEADY = 0.7
@@ -68,7 +71,7 @@ AMBIENT_PURITY = 12.0
 PURITY_EVIDENCE = 5.0
 MOST_DOUBT = 3.0
 PURITY_EVERY = 4
-# A fast tone must last this long, unless it is very pure, so that a PMU's brief upset is no alarm.
+# A fast tone must last this long, unless it is very pure and loud, so that a brief upset is no alarm.
 SHORTEST_SECONDS = 3.6
 CONVINCING_PURITY = 30.0
 BY_PRODUCT = 0.1
@@ -82,14 +85,14 @@ LONGEST_BRIDGE_SECONDS = 0.2
 BAND = np.dtype(
     [
         ("missed", int),  # the channel's missing samples, up to the last look
-        ("blind_looks", int),
+        ("blind_until", int),  # the samples of its level, at the last look that lacked many; or 0
         ("evidence", float),
         ("evidence_cycles", float),
         ("peak", float),  # the largest amplitude while an alarm has stood
         ("swing", float),  # the present tone's amplitude, in the channel's units
     ]
 )
-STATUS = np.dtype([(name, float) for name in ("rate", "prominent", "most_shared", "hz")])
+STATUS = np.dtype([(name, float) for name in ("rate", "prominent", "most_shared", "hz", "whitened_hz")])
 
 
 class Lookout(NamedTuple):
@@ -105,15 +108,17 @@ class Lookout(NamedTuple):
     status: NDArray[Any]
     shared: Singles
     blocks: Floats
+    snapshots: whitening.Snapshots
 
 
 def new_lookout(channels: int, rate: float) -> Lookout:
     bank = filter_bank(channels, rate)
     chances = math.log(max(channels, 1))
-    status = np.array([(rate, PROMINENT + 2 * chances, 1 + chances, 0)], STATUS)
+    status = np.array([(rate, PROMINENT + 2 * chances, 1 + chances, 0, 0)], STATUS)
     bands = np.zeros((channels, len(bank.bins)), BAND)
     shared, blocks = np.zeros((1, BINS), np.float32), np.zeros((BLOCKS, 2))
-    return Lookout(bank, new_ambient(bank), bands, np.zeros(MOST_ALARMS, ALARM), status, shared, blocks)
+    alarms, snapshots = np.zeros(MOST_ALARMS, ALARM), whitening.new_snapshots(channels)
+    return Lookout(bank, new_ambient(bank), bands, alarms, status, shared, blocks, snapshots)
 
 
 @inlined
@@ -145,6 +150,22 @@ def _stays_pure(state: Any, tone: Tone, steady: bool, calm_windows: float) -> bo
 
 
 @inlined
+def _has_new_shape(lookout: Lookout, band: int, k: int, cycles: float, hz: float) -> bool:
+    """All channels but those with a dropout are judged at once, so a look asks this once of a tone."""
+    bank, status, level = lookout.bank, lookout.status[0], level_of(band)
+    length, stop = bank.lengths[band, k] // 2, bank.counts[level]
+    count = min(2 * (stop - length - HOP // 2) // length + 1, whitening.MOST)
+    if count < whitening.FEWEST or abs(status.whitened_hz / hz - 1) < SAME_TONE:
+        return False
+    status.whitened_hz, oldest = hz, max(stop - (count + 1) * length // 2 - HOP, 0)
+    whitening.set_wave(lookout.snapshots, cycles, length)
+    for channel in range(len(bank.inputs)):
+        ring, used = bank.history[channel, level], lookout.bands[channel, band].blind_until <= oldest
+        whitening.take_snapshots(lookout.snapshots, channel, ring, stop - length, length, count, used)
+    return whitening.stands_out(lookout.snapshots, count)
+
+
+@inlined
 def _is_by_product(lookout: Lookout, channel: int, hz: float, amplitude: float) -> bool:
     """A large swing brings harmonics, and tones that rounding makes of it."""
     least = 0.4 * lookout.bank.inputs[channel].resolution
@@ -157,7 +178,7 @@ def _is_by_product(lookout: Lookout, channel: int, hz: float, amplitude: float) 
 def _examine(lookout: Lookout, channel: int, band: int, k: int, ratio: float, weigh: bool) -> None:
     """Fit the tone at a peak, and raise or renew its alarm."""
     bank, alarms, state, level = lookout.bank, lookout.alarms, lookout.bands[channel, band], level_of(band)
-    length, now, stop = bank.lengths[band, k], bank.counts[0] - 1, bank.counts[level] % WINDOW + WINDOW
+    length, now, stop = bank.lengths[band, k], bank.counts[0] - 1, bank.counts[level]
     tone = fit_tone(bank.history[channel, level], stop - length, length, bank.bins[band, k], lookout.blocks)
     rate, row = lookout.status[0].rate, channel * len(bank.bins) + band
     if not abs(tone.cycles / bank.bins[band, k] - 1) < SAME_TONE:
@@ -166,17 +187,21 @@ def _examine(lookout: Lookout, channel: int, band: int, k: int, ratio: float, we
     state.swing = max(state.swing, amplitude * (tone.purity > LEAST_PURITY / 2))
     steady = _is_steady(tone, ratio)
     calm_windows = (ratio < LEAST_RATIO) / youth(lookout.ambient, band, row, k)
-    alarming = weigh and _stays_pure(state, tone, steady, calm_windows)
-    alarming |= steady and _stands_out(lookout, band, row, k, ratio, tone.purity)
+    stays_pure = weigh and _stays_pure(state, tone, steady, calm_windows)
+    alarming = stays_pure or (steady and _stands_out(lookout, band, row, k, ratio, tone.purity))
     slot = alarm_near(alarms, hz, SAME_TONE, SUSPECTED)
-    if alarming and (slot < 0 or alarms[slot].status == SUSPECTED):
-        alarming = not _is_by_product(lookout, channel, hz, amplitude)
+    if slot < 0 or alarms[slot].status == SUSPECTED:
+        doubtful = steady and ratio > LEAST_RATIO and tone.purity > SHAPED_PURITY
+        if doubtful and not alarming and length << level >= SHORTEST_SECONDS * rate:
+            alarming = _has_new_shape(lookout, band, k, tone.cycles, hz)
+        alarming = alarming and not _is_by_product(lookout, channel, hz, amplitude)
     if alarming and slot < 0:
         slot = suspect(alarms, now - (length << level), hz)
     if slot < 0:
         return
     alarm, state.peak = alarms[slot], max(state.peak, tone.amplitude)
-    lasted = now - alarm.onset >= SHORTEST_SECONDS * rate or tone.purity > CONVINCING_PURITY
+    convincing = tone.purity > CONVINCING_PURITY and (stays_pure or ratio > PROMINENT)
+    lasted = convincing or now - alarm.onset >= SHORTEST_SECONDS * rate
     if alarming and lasted and alarm.status == SUSPECTED:
         alarm.status, alarm.raised = STANDING, now
     clear = tone.purity > (LEAST_PURITY if ratio > HOLDING_RATIO else HOLDING_PURITY)
@@ -248,12 +273,13 @@ def _look(lookout: Lookout, band: int) -> None:
     for channel in range(len(bank.inputs)):
         state, row = lookout.bands[channel, band], channel * len(bank.bins) + band
         if 3 * (bank.inputs[channel].missed - state.missed) > HOP << level:
-            state.blind_looks = 2 * LONGEST_DELAY
-        state.missed, state.blind_looks = bank.inputs[channel].missed, max(state.blind_looks - 1, 0)
-        state.peak, state.swing = state.peak * alarmed, 0.0
-        learn(ambient, band, row, newest, measure_powers(bank, channel, band), state.blind_looks > 0)
+            state.blind_until = look * HOP
+        state.missed, state.peak, state.swing = bank.inputs[channel].missed, state.peak * alarmed, 0.0
+        blind = state.blind_until > max(look + 1 - 2 * LONGEST_DELAY, 0) * HOP
+        learn(ambient, band, row, newest, measure_powers(bank, channel, band), blind)
         shared += _ratios(ambient, row, newest)
     store(lookout.shared, 0, shared / len(bank.inputs))
+    lookout.status[0].whitened_hz = 0.0
     for channel in range(len(bank.inputs)):
         if (
             alarmed
