@@ -11,6 +11,7 @@ from powersim.support.arrays import Bools, Floats, Ints
 from powersim.support.files import PathLike
 from wam.learning.arx import Arx, most_lags, tune_arx
 from wam.learning.holdout import split_by_record, split_in_time, start_of_last
+from wam.learning.outliers import around_jumps, spikes
 from wam.learning.series import ahead, column_mean
 from wam.monitor.delays import on_time
 from wam.recordings import Recording, Recordings
@@ -22,7 +23,7 @@ VALIDATION_SHARE_IN_TIME = 0.2
 FEWEST_SAMPLES = 50
 PIECE = 4000
 AFTERMATH = 1.0  # seconds after a switching that do not count as away from events
-_SPIKE = 10.0
+_MEMORY = 100  # samples for which a jump stays in a model's inputs
 _TIME_TOLERANCE = 1e-6
 
 
@@ -46,19 +47,6 @@ def away_from_events(recording: Recording, horizon: int) -> Bools:
     return np.asarray(calm)
 
 
-def _spikes(values: Floats) -> Bools:
-    """Which of `values[1:-1]` leap far out and straight back, as no signal with inertia does."""
-    steps = np.diff(values, axis=0)
-    sizes = np.abs(np.nan_to_num(steps))
-    usual = np.quantile(sizes, 0.99, axis=0) if len(sizes) else 0.0
-    leap = np.minimum(sizes[:-1], sizes[1:])
-    return np.asarray(
-        (leap > _SPIKE * np.maximum(usual, np.abs(steps[:-1] + steps[1:])))
-        & (leap * usual > 0)
-        & (steps[:-1] * steps[1:] < 0)
-    )
-
-
 @dataclass(frozen=True)
 class TrainingSet:
     """Recordings of the same channels, the targets first. The arrays have the rows of them all, in order."""
@@ -74,7 +62,7 @@ class TrainingSet:
         values = np.concatenate([recording.values for recording in self.recordings], dtype=np.float64)
         values[np.isinf(values)] = np.nan
         targets = values[:, : self.target_count]
-        targets[1:-1][_spikes(targets)] = np.nan
+        targets[1:-1][spikes(targets)] = np.nan
         return values
 
     @cached_property
@@ -83,17 +71,30 @@ class TrainingSet:
         ends = np.cumsum([len(recording) for recording in self.recordings]).tolist()
         return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
+    def _steps(self) -> Floats:
+        """From each row to the next of its recording."""
+        steps = np.diff(self.values, axis=0, append=np.nan)
+        steps[[span.stop - 1 for span in self.spans]] = np.nan
+        return steps
+
+    @cached_property
+    def _near_jumps(self) -> Bools:
+        steps = self._steps()[:, : self.target_count]
+        return around_jumps(steps, self.horizons[-1], _MEMORY, self.training, self.validation)
+
     @cached_property
     def changes(self) -> Floats:
         """What is learned: each target's measured change, as `[row, horizon, target]`.
 
-        It is NaN where either end is masked, and across a known switching, which nothing can foresee.
+        It is NaN where either end is masked; across a known switching, which nothing can foresee; and
+        around a rare jump.
         """
         changes = np.empty((len(self.training), len(self.horizons), self.target_count))
         for recording, span in zip(self.recordings, self.spans, strict=True):
             targets = self.values[span, : self.target_count]
             changes[span] = ahead(targets, self.horizons) - targets[:, None]
             changes[span][spans_switching(recording, self.horizons)] = np.nan
+        changes[self._near_jumps] = np.nan
         return changes
 
     @property
@@ -125,9 +126,9 @@ class TrainingSet:
     @cached_property
     def scale(self) -> Floats:
         """Each channel's RMS step in training. It is zero for a constant or empty channel."""
-        steps = np.diff(self.values, axis=0)
-        steps[[span.stop - 1 for span in self.spans[:-1]]] = np.nan
-        return np.sqrt(np.nan_to_num(column_mean(steps[self.training[:-1]] ** 2)))
+        squares = self._steps() ** 2
+        usual, every = (column_mean(squares[self.training & ~out]) for out in (self._near_jumps, np.False_))
+        return np.sqrt(np.nan_to_num(np.where(usual > 0, usual, every)))
 
     @cached_property
     def gain(self) -> Floats:
