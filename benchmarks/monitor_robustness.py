@@ -116,24 +116,26 @@ def scarce(_):
 
 def trips(arguments):
     """A trip's size is the most that it moves any speed, against the same scenario without it."""
-    header("Grid", "Trips of 3 times the noise or more", "Alarmed", "Within 100 ms", "False alarms")
+    header(
+        "Grid", "Trips of 3 times the noise or more", "Alarmed", "Within 100 ms", "False alarms", "In hours"
+    )
     for name in ("ieee39", "wecc179") if arguments.data else ():
         with tempfile.TemporaryDirectory() as folder:
             study = Path(folder) / "study.toml"
             study.write_text(GRID.format(stem=(arguments.data / "andes" / name / name).resolve().as_posix()))
             monitor = wam.train(generated(study, count=SEEN))
             tripped, untouched = (
-                generated(study, count=100, seed=36, events=dict.fromkeys(others))
+                generated(study, count=300, seed=36, events=dict.fromkeys(others))
                 for others in (("none", "fault"), ("line_trip", "fault"))
             )
-        twins, delays, false = {r.labels["scenario"]: r for r in untouched}, [], 0
+        twins, delays = {r.labels["scenario"]: r for r in untouched}, []
         for record in tripped:
             twin, alarm = twins.get(record.labels["scenario"]), monitor.predict(record).alarm
             after = record.t > record.switch_times[0]
-            false += alarm[~after].any()
             if twin is not None and np.nanmax(np.abs(record.truth - twin.truth)) >= 3 * 2e-5:
                 delays.append(record.t[alarm & after].min(initial=np.inf) - record.switch_times[0])
-        row(name, len(delays), np.isfinite(delays).mean(), np.mean(np.array(delays) <= 0.1), false)
+        calm, soon = wam.evaluate(monitor, untouched), np.mean(np.array(delays) <= 0.1)
+        row(name, len(delays), np.isfinite(delays).mean(), soon, calm.false_alarms, calm.calm_seconds / 3600)
 
 
 if __name__ == "__main__":

@@ -56,6 +56,25 @@ def test_calm_dropouts_raise_no_alarm(any_monitor, mixed, lost):
             assert not any_monitor.predict(values).alarm.any(), (length, start)
 
 
+@pytest.mark.parametrize(
+    ("push", "chart"),
+    [(np.full((5, 4), 1.0), "common_gain"), (np.outer(np.ones(40), [1.0, 0, 0, 0]), "slow_smoothing")],
+    ids=["brief and shared", "weak and lasting"],
+)
+def test_each_further_chart_sees_a_push_that_the_first_does_not(monitor, calm, push, chart):
+    constants = monitor.parameters.constants._replace(**{chart: 0.0})
+    without = replace(monitor, parameters=monitor.parameters._replace(constants=constants))
+    peaks = []
+    for start in range(200, 900, 50):
+        values, pushes = calm.copy(), np.zeros((len(calm), 4))
+        pushes[start : start + len(push)] = 2e-5 * push
+        values[:, SPEEDS] += pushes.cumsum(axis=0)
+        peaks.append(
+            [one.predict(values).evidence[start : start + len(push) + 5].max() for one in (monitor, without)]
+        )
+    assert np.median(np.divide(*np.transpose(peaks))) > 1.2
+
+
 GLITCHES = {
     "three samples": [1] * 3,
     "a second": [1] * 100,

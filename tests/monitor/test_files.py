@@ -29,13 +29,14 @@ def test_models_of_format_1_still_give_their_answers(kind):
         )
 
 
-def test_a_model_and_a_feed_of_format_2_still_give_their_answers():
+@pytest.mark.parametrize("version", [2, 3])
+def test_later_models_and_their_feeds_still_give_their_answers(version):
     """The samples have a dropout, a glitch and a fault. The feed was saved after 150 of them."""
-    monitor = wam.load_monitor(FIXTURES / "monitor-default-v2.h5")
-    with np.load(FIXTURES / "monitor-answers-v2.npz") as stored:
+    monitor = wam.load_monitor(FIXTURES / f"monitor-default-v{version}.h5")
+    with np.load(FIXTURES / f"monitor-answers-v{version}.npz") as stored:
         samples, answers = stored["samples"], stored["default"]
     np.testing.assert_allclose(monitor.predict(samples).table, answers, rtol=1e-7, atol=1e-11)
-    resumed = monitor.stream(FIXTURES / "feed-v1.h5", missed=0).feed(samples[150:])
+    resumed = monitor.stream(FIXTURES / f"feed-v{version - 1}.h5", missed=0).feed(samples[150:])
     np.testing.assert_allclose(resumed.table, answers[150:], rtol=1e-7, atol=1e-11)
 
 

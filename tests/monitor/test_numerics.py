@@ -145,7 +145,7 @@ def test_the_interval_follows_its_formula(monitor, calm):
     np.testing.assert_allclose(forecast.value - forecast.low, widths, rtol=1e-9)
 
 
-def test_the_alarm_is_two_ewma_charts_of_the_scores_and_is_held(monitor, mixed):
+def test_the_alarm_is_ewma_charts_of_the_scores_and_is_held(monitor, mixed):
     values = next(monitor.conform(r) for r in mixed[60:] if r.labels["kind"] == "fault").values
     monitor = changed(monitor, level_allowance=1e9, persistence_gain=0.0)
     history, forecast = states(monitor, values), monitor.predict(values)
@@ -157,7 +157,16 @@ def test_the_alarm_is_two_ewma_charts_of_the_scores_and_is_held(monitor, mixed):
     size = np.where(np.abs(scores) > 4, 4 + np.log(np.maximum(np.abs(scores), 4) / 4), np.abs(scores))
     terms = np.stack([np.sign(scores) * size, 1.5 * np.maximum(size - 1.96, 0)])
     terms[0, :16] = terms[1, :31] = 0
-    evidence = (lfilter([0.6], [1, -0.8], terms, axis=1) ** 2).max(axis=0).sum(axis=1)
+    fast, slow = (
+        lfilter([0.6], [1, -0.8], terms, axis=1),
+        lfilter([(1 - 0.93**2) ** 0.5], [1, -0.93], terms[0], axis=0),
+    )
+    usual = np.maximum([[s.feed["slow_persistence"], s.feed["common_variance"]] for s in history], 1)
+    slow_variance, common_variance = np.roll(usual, 1, axis=0).swapaxes(0, 1)
+    slow[:101] = 0
+    squares = np.maximum((fast**2).max(axis=0), slow**2 / slow_variance)
+    evidence = (squares / monitor.parameters.calibration.chart_variance).sum(axis=1)
+    evidence = np.maximum(evidence, 1.6 * fast[0].sum(axis=1) ** 2 / 4 / common_variance[:, 0])
     evidence[:31] = 0
     evidence /= monitor.parameters.calibration.threshold
     np.testing.assert_allclose(forecast.evidence, evidence, atol=1e-9)

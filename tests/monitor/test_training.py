@@ -130,6 +130,26 @@ def test_masked_samples_and_idle_channels_do_no_harm(ringing):
     assert "'dw_flat', 'dw_void'" in monitor.summary
 
 
+@pytest.mark.parametrize("start", [500, 1700], ids=["in training", "in validation"])
+def test_one_fault_in_a_short_recording_spoils_neither_the_monitor_nor_arx(ringing, start):
+    whole, unseen = ringing(2000), ringing(2000, seed=1)
+    dipped = replace(whole, values=whole.values.copy())
+    dipped.values[start : start + 5] -= [0.3, 0.1, 0.2]
+    clean, spoiled = (wam.evaluate(quick(seen), unseen) for seen in (whole, dipped))
+    for name in ("monitor", "ARX"):
+        assert spoiled.mse(name) < 1.1 * clean.mse(name)
+
+
+def test_one_restless_target_does_not_deafen_the_others(ringing):
+    def record(seed):
+        found, rng = ringing(1000, 6, seed), np.random.default_rng(seed)
+        found.values[rng.integers(100, 900) :][:20, 0] += 6e-4 * np.hanning(20)
+        return found
+
+    variances = quick([record(seed) for seed in range(30)]).parameters.calibration.chart_variance
+    assert variances[0] > 1.5 > variances[1:].max()
+
+
 def test_masked_samples_are_not_scored(ringing):
     monitor, record = quick(ringing()), ringing(1000, seed=1)
     record.values[500:600, 0] = np.nan

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from powersim import InputError
 from powersim.support.files import PathLike
 from powersim.support.hdf5 import Format
-from wam.monitor.runtime.parameters import Channels
+from wam.monitor.runtime.parameters import Calibration, Channels
 from wam.monitor.runtime.program import Program
 
-FEED_STATE = Format("wam-feed", 2)
+FEED_STATE = Format("wam-feed", 3)
 
 
 def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
@@ -32,7 +32,8 @@ def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
 def _fingerprint(program: Program) -> str:
     """Of what was learned and of the delays, and not of what is computed from them, which may round apart."""
     measured = program.channels[: Channels._fields.index("witnesses")]
-    given = measured, program.linear, program.correction, program.calibration, program.waits, program.reach
+    calibrated = program.calibration[: Calibration._fields.index("chart_variance")]
+    given = measured, program.linear, program.correction, calibrated, program.waits, program.reach
     return hashlib.sha256(b"".join(values.tobytes() for _, values in leaves(given))).hexdigest()
 
 

@@ -9,9 +9,9 @@ attributes. The groups are:
 - `predictor/`, for the other recipes: `A`, `B`, `C`, `recurrences`, `context` and the conditioning, or a
   process network as in its own file.
 
-Arrays over channels have the targets first, except `wraps`, which has zeros for what did not wrap. Versions 1
-and 2 are read into the same runtime with the constants of their time, and give the forecasts that they gave.
-One differs: version 1 took 0 for a dropout even in a channel that can truly be 0, such as a flow.
+Arrays over channels have the targets first, except `wraps`, which has zeros for what did not wrap. Older
+versions are read into the same runtime with the constants of their time, and give the forecasts that they
+gave. One differs: version 1 took 0 for a dropout even in a channel that can truly be 0, such as a flow.
 """
 
 from collections.abc import Mapping
@@ -25,11 +25,11 @@ from powersim.support.files import PathLike
 from powersim.support.hdf5 import Format, read_tree, write_tree
 from wam.learning.arx import Arx
 from wam.monitor.recipes import RECIPES, RecipeModel
-from wam.monitor.runtime.constants import FORMAT_1, FORMAT_2, Constants
+from wam.monitor.runtime.constants import FORMAT_1, FORMAT_2, FORMAT_3, Constants
 from wam.monitor.runtime.parameters import Parameters, channel_kinds, check
 from wam.monitor.settings import MAX_HORIZON
 
-MONITOR = Format("wam-monitor", 3)
+MONITOR = Format("wam-monitor", 4)
 
 _FARTHEST_REACH = 1.5
 
@@ -112,6 +112,12 @@ def _from_format_2(tree: dict[str, Any]) -> dict[str, Any]:
     return tree
 
 
+def _from_format_3(tree: dict[str, Any]) -> dict[str, Any]:
+    tree["parameters"]["calibration"]["chart_variance"] = np.ones(len(tree["targets"]))
+    tree["parameters"]["constants"] |= FORMAT_3
+    return tree
+
+
 def _typed(kind: type[Part], stored: Mapping[str, Any]) -> Part:
     """With exactly the types that the kernel was compiled for."""
 
@@ -153,7 +159,7 @@ def _check(monitor: StoredMonitor) -> None:
 def read_monitor(path: PathLike) -> StoredMonitor:
     with MONITOR.open(path) as file, MONITOR.reading(path):
         tree = read_tree(file)
-        for migrate in (_from_format_1, _from_format_2)[tree["format_version"] - 1 :]:
+        for migrate in (_from_format_1, _from_format_2, _from_format_3)[tree["format_version"] - 1 :]:
             tree = migrate(tree)
         parts = {
             name: _typed(kind, tree["parameters"][name]) for name, kind in Parameters.__annotations__.items()

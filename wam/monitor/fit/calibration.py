@@ -12,12 +12,15 @@ from wam.monitor.model import Monitor
 from wam.monitor.runtime.alarm import highest_evidence
 from wam.monitor.runtime.parameters import Calibration, no_calibration
 from wam.monitor.runtime.program import lay_out
+from wam.monitor.runtime.runner import Runner
 from wam.monitor.samples import TrainingSet, away_from_events, switches_before
 from wam.monitor.stream import Kernels, Stream
 from wam.recordings.recording import Recording
 
 _ALARM_SECONDS, _SHORTEST_ALARM = 1.0, 10
-_BLOCK, _MARGIN, _FACTOR = 500, 50.0, 3.0
+_BLOCK, _FACTOR = 500, 2.5
+_LEAST_THRESHOLD = 60.0  # which a changed grid does not reach while the feed learns it
+_TAIL, _FEWEST_IN_TAIL, _MOST_CHART_VARIANCE, _LONGEST_TRIAL = 1e-3, 20, 4.0, 1000
 _AGES, _ERRORS_PER_AGE = 128, 200
 _AFTER_EVENT, _FEWEST_EVENTS = 0.2, 5  # seconds, and a count
 _EVENT_TRIALS, _DROPOUT_TRIALS = 240, 64  # times the targets, since each target is a trial too
@@ -57,13 +60,31 @@ def _run(monitor: Monitor, calibration: Calibration, trials: Sequence[Trial]) ->
 
 
 def _threshold(monitor: Monitor, evidence: Floats) -> float:
-    """A margin over the evidence's usual peak. The median ignores events that the data does not label."""
-    usual = float(
-        np.median([block.max(initial=0.0) for block in np.array_split(evidence, 1 + len(evidence) // _BLOCK)])
-    )
+    """A multiple of the evidence's usual peak. The median ignores events that the data does not label."""
+    peaks = [block.max(initial=0.0) for block in np.array_split(evidence, 1 + len(evidence) // _BLOCK)]
+    threshold = (_FACTOR + 1 / len(peaks)) * float(np.median(peaks))
     distinct = set(monitor.parameters.channels.original[np.flatnonzero(monitor.used_targets)])
     highest = highest_evidence(monitor.parameters.constants, len(distinct))
-    return min(max(usual + _MARGIN, _FACTOR * usual), 0.75 * highest)
+    return min(max(threshold, _LEAST_THRESHOLD), 0.75 * highest)
+
+
+def _chart_variances(monitor: Monitor, samples: TrainingSet) -> Floats:
+    """A limiter may act in one machine of a calm grid now and then, and should not deafen all the others.
+
+    Such moments are rare, so the training samples are searched too.
+    """
+    runner, targets = Runner(lay_out(monitor.parameters), "targets"), samples.target_count
+
+    def before_events(recording: Recording) -> Floats:
+        values = recording.values[switches_before(recording) == 0][:_LONGEST_TRIAL]
+        charts = runner.run(values).view(runner.start.targets.dtype)[monitor.parameters.constants.warm_up :]
+        return np.maximum(charts["signed_chart"] ** 2, charts["slow_chart"] ** 2)
+
+    squares = np.concatenate(list(ordered_map(before_events, samples.recordings)))
+    if len(squares) * _TAIL < _FEWEST_IN_TAIL:
+        return np.ones(targets)
+    tails = np.quantile(squares, 1 - _TAIL, axis=0)
+    return np.asarray((tails / max(np.median(tails), 1.0)).clip(1.0, _MOST_CHART_VARIANCE))
 
 
 def _factors(outcome: _Outcome, age: Ints, coverage: float) -> Floats:
@@ -138,7 +159,8 @@ def calibrate(monitor: Monitor, samples: TrainingSet, rng: np.random.Generator) 
             inputs = held(recording.values, samples.centre)[:, targets:][:, samples.gain[targets:] > 0]
             age.append(ages(inputs).min(axis=1, initial=_AGES - 1)[rows] * bool(inputs.size))
 
-    blank, step = no_calibration(targets), samples.scale[:targets]
+    blank = no_calibration(targets)._replace(chart_variance=_chart_variances(monitor, samples))
+    step = samples.scale[:targets]
     first = _run(monitor, blank, calm)
     typical = np.maximum(column_median(first.errors) / NORMAL_MEDIAN, column_mean(first.errors))
     typical = np.where(np.isnan(typical), step * reach, typical)

@@ -1,8 +1,9 @@
 """The alarm and the state of a feed.
 
-Each target has two EWMA control charts. One smooths its standardised innovation, and so finds a lasting push
-to one side. The other smooths whatever exceeds an allowance in that innovation, in its level, or in its jump
-across a dropout. The evidence is the sum of the squared charts of the four targets that stand out most.
+Each target has three EWMA control charts. A fast and a slow one smooth its standardised innovation, and so
+find a lasting push to one side. The third smooths whatever exceeds an allowance in that innovation, in its
+level, or in its jump across a dropout. The evidence is the sum of the squared charts of the four targets that
+stand out most. A fault pushes all targets the same way, so the sum of their fast charts is evidence too.
 Copies of one measurement count once.
 """
 
@@ -15,6 +16,8 @@ from wam.monitor.runtime.constants import Constants
 from wam.monitor.runtime.layout import ROBUST, STEADY
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import FeedState
+
+_FEWEST_IN_COMMON = 3
 
 
 def highest_evidence(constants: Constants, targets: int) -> float:
@@ -63,24 +66,28 @@ def _excess(program: Program, state: FeedState, k: int) -> float:
 
 @inlined
 def _chart(program: Program, state: FeedState, k: int) -> float:
-    """Advance a target's charts, and give the square of the larger."""
-    constants, target = program.constants, state.targets[k]
+    """Advance a target's charts, and give the square of the largest."""
+    constants, target, feed = program.constants, state.targets[k], state.feed[0]
     target.score = excess = raw = 0.0
     if program.channels.gain[k] and not state.channels[k].missing:
         if not target.gap:
-            path = ROBUST if state.feed[0].recovery_left else STEADY
+            path = ROBUST if feed.recovery_left else STEADY
             variance = max(target.innovation_variance, 1.0) + target.inflation
             target.score = (state.innovation[path, k] - state.adjustment[path, k]) / math.sqrt(variance)
             raw = state.innovation[ROBUST, k] / math.sqrt(1 + target.inflation)
         if target.present > constants.warm_up:
             excess = constants.excess_gain * _excess(program, state, k)
-    kept = constants.smoothing
+    kept, slow, score = constants.smoothing, constants.slow_smoothing, _softened(target.score, constants.knee)
     weight = math.sqrt(1 - kept**2)  # white scores then give a chart of unit variance
     target.excess_chart = kept * target.excess_chart + weight * excess
     if target.present > constants.settling:
         target.raw_chart = kept * target.raw_chart + weight * raw
-        target.signed_chart = kept * target.signed_chart + weight * _softened(target.score, constants.knee)
-    return float(max(target.signed_chart**2, target.excess_chart**2) * (target.present > constants.warm_up))
+        target.signed_chart = kept * target.signed_chart + weight * score
+        target.slow_chart = slow * target.slow_chart + math.sqrt(1 - slow**2) * score
+    square = max(target.signed_chart**2, target.excess_chart**2) * (target.present > constants.warm_up)
+    if slow and target.present > constants.slow_warm_up and not feed.recovery_left:
+        square = max(square, target.slow_chart**2 / max(feed.slow_persistence, 1.0))
+    return float(square / program.calibration.chart_variance[k])
 
 
 @inlined
@@ -111,7 +118,8 @@ def _state_code(program: Program, state: FeedState) -> int:
 def set_flags(program: Program, state: FeedState) -> None:
     constants, feed, flags = program.constants, state.feed[0], state.answer.flags
     _allow_for_guesses(program, state)
-    first = second = third = fourth = 0.0
+    first = second = third = fourth = total = 0.0
+    count = 0
     for k in range(len(state.targets)):
         square, original = _chart(program, state, k), int(program.channels.original[k])
         if original != k and not state.channels[original].missing:
@@ -119,10 +127,15 @@ def set_flags(program: Program, state: FeedState) -> None:
         first, square = max(first, square), min(first, square)
         second, square = max(second, square), min(second, square)
         third, fourth = max(third, square), max(fourth, min(third, square))
+        total, count = total + state.targets[k].signed_chart, count + (state.targets[k].score != 0)
     threshold = program.calibration.threshold + constants.persistence_gain * unusual_persistence(
         program, state
     )
     evidence = (first + second + third + fourth) / threshold
+    feed.common_square = total * total / max(count, 1)
+    if count >= _FEWEST_IN_COMMON and feed.seen > constants.warm_up and not feed.recovery_left:
+        common = constants.common_gain * feed.common_square / max(feed.common_variance, 1.0)
+        evidence = max(evidence, common / program.calibration.threshold)
     if evidence > 1 and not feed.alarm_left:
         feed.nearest = 1 + _nearest(program, state)
     feed.alarm_left = program.calibration.hold if evidence > 1 else max(feed.alarm_left - 1, 0)

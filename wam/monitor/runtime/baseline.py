@@ -46,7 +46,7 @@ def learned(variance: float, square: float, rate: float, clip: float) -> float:
 def learn_baseline(program: Program, state: FeedState) -> None:
     """Called after the alarm has judged the sample."""
     constants, feed = program.constants, state.feed[0]
-    energy = misfit = persistence = 0.0
+    energy = misfit = persistence = slow = 0.0
     count = longest = 0
     for k in range(len(state.targets)):
         target = state.targets[k]
@@ -68,6 +68,7 @@ def learn_baseline(program: Program, state: FeedState) -> None:
         energy += target.score**2
         misfit += target.raw_chart**2
         persistence += target.signed_chart**2
+        slow += target.slow_chart**2
         count, longest = count + 1, max(longest, target.present)
     if count:
         rate, clip = pace(program, state, longest)
@@ -75,6 +76,8 @@ def learn_baseline(program: Program, state: FeedState) -> None:
         feed.chart_energy = persistence / count
         feed.misfit = learned(feed.misfit, misfit / count, rate, clip)
         feed.persistence = learned(feed.persistence, persistence / count, rate, constants.knee)
+        feed.slow_persistence = learned(feed.slow_persistence, slow / count, rate, constants.knee)
+        feed.common_variance = learned(feed.common_variance, feed.common_square, rate, constants.knee)
 
 
 @inlined

@@ -88,6 +88,7 @@ class Calibration(NamedTuple):
     event_gain: float  # noises of error per unit of RMS innovation above the usual
     threshold: float
     hold: int  # samples for which an alarm outlasts its evidence
+    chart_variance: Floats  # [target]: above 1 where a chart strays farther than most on calm data
 
 
 class Parameters(NamedTuple):
@@ -108,7 +109,7 @@ def no_correction(constants: Constants, horizons: int, targets: int) -> Correcti
 
 def no_calibration(targets: int) -> Calibration:
     """No interval, and an alarm that is never raised."""
-    return Calibration(np.zeros(targets), np.zeros((2, targets)), np.ones(1), 0.0, threshold=1e9, hold=1)
+    return Calibration(np.zeros(targets), np.zeros((2, targets)), np.ones(1), 0.0, 1e9, 1, np.ones(targets))
 
 
 def check(parameters: Parameters, channels: int, targets: int) -> None:
@@ -118,7 +119,7 @@ def check(parameters: Parameters, channels: int, targets: int) -> None:
     columns, features = size_of(linear.design_shapes), size_of(feature_shapes(constants, horizons))
     shapes: Shapes = {
         **dict.fromkeys(Channels._fields, (channels,)),
-        **dict.fromkeys(("noise", "error"), (targets,)),
+        **dict.fromkeys(("noise", "error", "chart_variance"), (targets,)),
         **dict.fromkeys(("A", "gate"), (units, features)),
         "horizons": (horizons,),
         "projection": (len(linear.projection), channels),
@@ -148,6 +149,7 @@ def check(parameters: Parameters, channels: int, targets: int) -> None:
         and (np.diff(linear.horizons) >= 1).all()
         and np.isin(trained.original, range(channels)).all()
         and linear.bridge_time > 0
+        and calibration.chart_variance.min(initial=1) > 0
         and 1 <= correction.recurrences <= MAX_RECURRENCES
     ):
         raise ValueError("its constants, horizons or count of recurrences are impossible")

@@ -12,7 +12,7 @@ from wam.monitor.runtime.kernel import ANSWERED, DESCRIBED, GIVEN, TRACKED, Kern
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import new_feed
 
-Output = Literal["bridged", "design", "example", "answer", "answer to given"]
+Output = Literal["bridged", "design", "example", "targets", "answer", "answer to given"]
 _ROWS = np.empty((0, 0))
 
 
@@ -28,6 +28,7 @@ class Runner:
             "bridged": (TRACKED, self.start.bridged),
             "design": (TRACKED, self.start.design.flat),
             "example": (DESCRIBED, self.start.example.flat),
+            "targets": (ANSWERED, self.start.targets.view(np.float64)),  # as records of `start.targets`
             "answer": (ANSWERED, self.start.answer.flat),
             "answer to given": (GIVEN, self.start.answer.flat),
         }[output]

@@ -27,6 +27,9 @@ FEED = [
     ("chart_energy", "f8"),  # the latest mean square of their signed charts
     ("misfit", "f8"),  # the usual variance of the `raw_chart`s
     ("persistence", "f8"),  # the usual variance of the signed charts, which is 1 for white innovations
+    ("slow_persistence", "f8"),  # that of the slow charts
+    ("common_square", "f8"),  # the square of the signed charts' sum, over their count...
+    ("common_variance", "f8"),  # ...and its usual size
 ]
 CHANNEL = [
     ("missing", "i8"),  # since the last value present
@@ -69,6 +72,7 @@ TARGET = [
     ("jump_left", "i8"),  # ...and for how long it still counts
     ("raw_chart", "f8"),  # the robust path's innovation as it is, smoothed
     ("signed_chart", "f8"),
+    ("slow_chart", "f8"),
     ("excess_chart", "f8"),
     # Glitches
     ("resolution", "f8"),  # the least change that was not 0
@@ -171,7 +175,7 @@ def new_feed(program: Program) -> tuple[FeedState, Workspace]:
         feedback=_in_tiles(units),
     )
     state = FeedState(
-        feed=_records(FEED, 1, misfit=1, persistence=1),
+        feed=_records(FEED, 1, misfit=1, persistence=1, slow_persistence=1, common_variance=1),
         # What came before the first sample is a guess too.
         channels=_records(
             CHANNEL, channels, centre=trained.centre, memory_error=np.arange(channels) < targets
