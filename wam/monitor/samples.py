@@ -128,7 +128,7 @@ class TrainingSet:
         """Each channel's RMS step in training. It is zero for a constant or empty channel."""
         squares = self._steps() ** 2
         usual, every = (column_mean(squares[self.training & ~out]) for out in (self._near_jumps, np.False_))
-        return np.sqrt(np.nan_to_num(np.where(usual > 0, usual, every)))
+        return np.asarray(np.sqrt(np.nan_to_num(np.where(usual > 0, usual, every))))
 
     @cached_property
     def gain(self) -> Floats:

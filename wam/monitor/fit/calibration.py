@@ -78,7 +78,7 @@ def _chart_variances(monitor: Monitor, samples: TrainingSet) -> Floats:
     def before_events(recording: Recording) -> Floats:
         values = recording.values[switches_before(recording) == 0][:_LONGEST_TRIAL]
         charts = runner.run(values).view(runner.start.targets.dtype)[monitor.parameters.constants.warm_up :]
-        return np.maximum(charts["signed_chart"] ** 2, charts["slow_chart"] ** 2)
+        return np.asarray(np.maximum(charts["signed_chart"] ** 2, charts["slow_chart"] ** 2))
 
     squares = np.concatenate(list(ordered_map(before_events, samples.recordings)))
     if len(squares) * _TAIL < _FEWEST_IN_TAIL:
