@@ -60,7 +60,7 @@ def changes(_):
     for name, change in CHANGES.items():
         calm = generated(count=12, seed=33, duration=300, events=NO_EVENTS, **change)
         result = wam.evaluate(monitor, calm)
-        faults = wam.evaluate(monitor, generated(count=50, seed=34, events=FAULTS, **change))
+        faults = wam.evaluate(monitor, generated(count=200, seed=34, events=FAULTS, **change))
         shares = [result.mse("monitor", h) / result.mse("ARX", h) for h in (1, 10)]
         unfamiliar = np.mean([monitor.predict(r.part(0, 6000)).state == "unfamiliar" for r in calm])
         row(name, *shares, result.coverage, result.false_alarms, faults.detected("fault"), unfamiliar)
@@ -125,7 +125,7 @@ def trips(arguments):
             study.write_text(GRID.format(stem=(arguments.data / "andes" / name / name).resolve().as_posix()))
             monitor = wam.train(generated(study, count=SEEN))
             tripped, untouched = (
-                generated(study, count=300, seed=36, events=dict.fromkeys(others))
+                generated(study, count=300, seed=37, events=dict.fromkeys(others))
                 for others in (("none", "fault"), ("line_trip", "fault"))
             )
         twins, delays = {r.labels["scenario"]: r for r in untouched}, []

@@ -3,8 +3,8 @@
 Each target has three EWMA control charts. A fast and a slow one smooth its standardised innovation, and so
 find a lasting push to one side. The third smooths whatever exceeds an allowance in that innovation, in its
 level, or in its jump across a dropout. The evidence is the sum of the squared charts of the four targets that
-stand out most. A fault pushes all targets the same way, so the sum of their fast charts is evidence too.
-Copies of one measurement count once.
+stand out most or, among more, a multiple of the first. A fault pushes all targets the same way, so the sum of
+their fast charts is evidence too. Copies of one measurement count once.
 """
 
 import math
@@ -131,7 +131,8 @@ def set_flags(program: Program, state: FeedState) -> None:
     threshold = program.calibration.threshold + constants.persistence_gain * unusual_persistence(
         program, state
     )
-    evidence = (first + second + third + fourth) / threshold
+    lone = constants.lone_gain * first * (count > 4 and not feed.recovery_left)
+    evidence = max(first + second + third + fourth, lone) / threshold
     feed.common_square = total * total / max(count, 1)
     if count >= _FEWEST_IN_COMMON and feed.seen > constants.warm_up and not feed.recovery_left:
         common = constants.common_gain * feed.common_square / max(feed.common_variance, 1.0)

@@ -99,6 +99,7 @@ class Constants(NamedTuple):
     slow_warm_up: int = 100  # ...which counts from then on
     knee: float = 4.0  # standard deviations, past which a score counts by its logarithm
     common_gain: float = 1.6  # on the chart of the targets' sum, which as one number has a shorter tail
+    lone_gain: float = 1.85  # on the largest chart of many, since a weak trip moves one machine
     excess_gain: float = 1.5  # on what a score has past its allowance:
     innovation_allowance: float = 1.96
     jump_allowance: float = 3.0
@@ -118,7 +119,7 @@ class Constants(NamedTuple):
 
 
 # The values that older files lack. When a constant is added, or a default changes, the old value goes here.
-FORMAT_3: dict[str, Any] = {"common_gain": 0.0, "slow_smoothing": 0.0, "slow_warm_up": 0}
+FORMAT_3: dict[str, Any] = {"common_gain": 0.0, "lone_gain": 0.0, "slow_smoothing": 0.0, "slow_warm_up": 0}
 FORMAT_2: dict[str, Any] = FORMAT_3 | {"single_sums": False, "unseen_input_margin": 1.0}
 FORMAT_1 = Constants(
     follows_level=False, usual_spreads=3.0, adapts_forecast=False, dropout_power=1.0, coverage_rate=0.0
