@@ -154,4 +154,4 @@ def test_a_second_process_is_started_only_by_a_miss(run, monkeypatch):
 
 
 def test_the_second_process_runs_whole():
-    subprocess.run([sys.executable, "-m", "wam.cli.ahead", "masking", "detector", "swarms"], check=True)
+    subprocess.run([sys.executable, "-m", "wam.cli.ahead", "monitor", "detector", "swarms"], check=True)

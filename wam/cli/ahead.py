@@ -8,18 +8,25 @@ import subprocess
 import sys
 
 
-def _masking() -> None:
-    import numpy as np
-
-    from wam.recordings import Aligner
-
-    Aligner(["any"], 1.0).push(np.arange(2.0), np.ones((2, 1)))
-
-
 def _detector() -> None:
     from wam.oscillations import OscillationDetector
 
     OscillationDetector(["any"], 10.0)
+
+
+def _monitor() -> None:
+    import numpy as np
+
+    from wam.monitor.fit.linear import blank_monitor
+    from wam.monitor.runtime.program import lay_out
+    from wam.monitor.runtime.runner import Runner
+    from wam.monitor.samples import TrainingSet
+    from wam.monitor.settings import Settings
+    from wam.recordings import Recording
+
+    t = np.arange(3.0)
+    samples = TrainingSet((Recording("any", 1.0, t, ("any",), t[:, None]),), 1, (1,), t >= 0, t < 0)
+    Runner(lay_out(blank_monitor(samples, Settings())), backwards=True)
 
 
 def _swarms() -> None:
@@ -30,7 +37,7 @@ def _swarms() -> None:
     train_two_step(np.ones((2, 1)), np.ones((2, 1)), Recipe(iterations=1))
 
 
-_KERNELS = {"masking": _masking, "detector": _detector, "swarms": _swarms}
+_KERNELS = {"detector": _detector, "monitor": _monitor, "swarms": _swarms}
 
 
 def compile_ahead(*names: str) -> None:

@@ -8,6 +8,7 @@ import typer
 from powersim.support.errors import InputError
 from powersim.support.files import check_output
 from powersim.support.terminal import JsonOption, OverwriteOption, print_json
+from wam.cli.ahead import compile_ahead
 from wam.cli.reading import with_read_options
 from wam.cli.shared import DataArgument, DelayOption, ModelArgument, loaded_monitor, show
 from wam.recordings.options import ReadOptions
@@ -37,6 +38,7 @@ def evaluate(
     import wam
     from wam.evaluation import summary
 
+    compile_ahead("monitor")
     entrants: dict[str, str] = {}
     for entry in forecasts or ():
         name, _, path = entry.partition("=")

@@ -12,6 +12,7 @@ import typer
 import wam
 from powersim.support.network import LOOPBACK
 from powersim.support.terminal import JsonOption, OverwriteOption, SeedOption, print_json
+from wam.cli.ahead import compile_ahead
 from wam.cli.reading import with_read_options
 from wam.recordings.options import ReadOptions
 
@@ -91,6 +92,7 @@ def watch(
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     """Watch live or replayed data, and print a JSON line whenever an alarm changes."""
+    compile_ahead("detector", "monitor")
     with wam.Watch(
         sources,
         wam.load_monitor(model) if model else None,
@@ -116,6 +118,7 @@ def demo(
     """Watch a simulated grid through a fault and a forced oscillation, on the page."""
     from wam.live.demo import STORY, demonstration
 
+    compile_ahead("swarms", "monitor", "detector")
     with demonstration(http, output, _print_alarm, seed) as watching:
         print(STORY, file=sys.stderr)
         _run(watching, seconds)

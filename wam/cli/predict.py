@@ -45,7 +45,7 @@ def predict(
     import wam
     from wam.evaluation.summary import alarm_table
 
-    compile_ahead("masking", "detector")
+    compile_ahead("detector", "monitor")
     if "-" in map(str, data):
         if len(data) > 1 or str(output or "-") != "-" or json:
             raise InputError("- answers in CSV on standard output, and takes no other DATA, -o or --json")
@@ -59,9 +59,7 @@ def predict(
         )
     if output.is_file():
         check_output(output, PREDICTIONS, model, *data)
-    monitor = loaded_monitor(model, delays)
-    monitor.stream(oscillations=False)  # the longest to compile, so it goes first
-    alarms = wam.predict(monitor, data, output, reading)
+    alarms = wam.predict(loaded_monitor(model, delays), data, output, reading)
     if json:
         print_json({"output": str(output), "alarms": [asdict(alarm) for alarm in alarms]})
     else:

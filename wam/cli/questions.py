@@ -7,6 +7,7 @@ import typer
 
 from powersim.support.figures import check_figure
 from powersim.support.terminal import JsonOption, OverwriteOption, SeedOption, print_json
+from wam.cli.ahead import compile_ahead
 from wam.cli.reading import with_read_options
 from wam.cli.shared import (
     DataArgument,
@@ -57,6 +58,7 @@ def delay(
 
     if plot is not None:
         check_figure(plot, *data)
+    compile_ahead("swarms", "monitor")
     settings = Settings(horizon=horizon, seed=seed, **channel_options(targets, inputs))
     delays = [value / 1000 for value in ms] if ms else DELAYS
     _present(error_against_delay(data, delays, settings, reading), plot, json)
@@ -79,5 +81,6 @@ def local(
 
     if plot is not None:
         check_figure(plot, *data)
+    compile_ahead("swarms", "monitor")
     settings = Settings(horizon=horizon, seed=seed, **channel_options(targets, inputs))
     _present(wide_against_local(data, settings, reading), plot, json)

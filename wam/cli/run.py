@@ -33,7 +33,7 @@ def run(
     import wam
     from wam.evaluation.summary import as_json
 
-    compile_ahead("swarms", "detector")
+    compile_ahead("swarms", "monitor", "detector")
     result = wam.run(study, output, count=count, seed=seed)
     if json:
         tables = dict(

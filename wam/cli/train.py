@@ -64,7 +64,7 @@ def train(
     json: JsonOption = False,
 ) -> None:
     """Train a monitor, with a prediction interval and an alarm."""
-    compile_ahead("swarms")
+    compile_ahead("swarms", "monitor")
     settings = Settings(
         horizon=horizon,
         delays=parsed_delays(delays),

@@ -62,7 +62,7 @@ def _projection(samples: TrainingSet) -> Floats:
     return np.ascontiguousarray(np.linalg.eigh(scaled.T @ scaled)[1][:, -COMPONENTS:].T)
 
 
-def _blank(samples: TrainingSet, settings: Settings) -> Parameters:
+def blank_monitor(samples: TrainingSet, settings: Settings) -> Parameters:
     """A monitor that predicts no change, from which the design of the real one is computed."""
     targets, channels, horizons = samples.target_count, len(samples.gain), len(samples.horizons)
     projection, constants = _projection(samples), Constants()
@@ -251,7 +251,7 @@ def fit_linear_paths(
 
     For any recipe but the default, the paths are only good enough to bridge dropouts and raise alarms.
     """
-    found, plain = _blank(samples, settings), replace(settings, without=_REFINEMENTS)
+    found, plain = blank_monitor(samples, settings), replace(settings, without=_REFINEMENTS)
     live = samples.values[:, : samples.target_count][:, samples.gain[: samples.target_count] > 0]
     if np.isnan(live).any():
         # Learn from dropouts as they will be bridged in use, which takes a first set of paths.

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from powersim.compiler.kernels import compiled, inlined
-from powersim.support.arrays import Floats
+from powersim.compiler.stages import call_stage
+from powersim.support.arrays import Floats, Ints
 from wam.monitor.runtime.adaptation import adapt
 from wam.monitor.runtime.alarm import set_flags
 from wam.monitor.runtime.baseline import learn_baseline
@@ -15,17 +16,20 @@ from wam.monitor.runtime.paths import track
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import FeedState, Workspace
 
-# How far each sample is taken. With GIVEN, each row of output starts out holding another model's forecasts.
-TRACKED, DESCRIBED, ANSWERED, GIVEN = range(4)
-
 
 class KernelJob(NamedTuple):
-    """`recorded` is the part of the state whose start is copied to each row of output."""
+    """`stages` are the addresses of some first `STAGES`.
+
+    Each row of output starts out holding `given`, if that is not empty: another model's forecasts. It ends up
+    with the start of `recorded`, which is a part of the state.
+    """
 
     program: Program
     state: FeedState
     work: Workspace
-    stage: int
+    stages: Ints
+    arrived: Floats
+    given: Floats
     recorded: Floats
 
 
@@ -37,26 +41,59 @@ def _own_forecast(program: Program, state: FeedState, k: int) -> float:
     return float(state.value[k] + change)
 
 
-@compiled("monitor kernel", reorder_sums=True)
+_stage = compiled("monitor kernel", reorder_sums=True)
+
+
+@_stage
+def _take_in(job: KernelJob) -> None:
+    take_in(job.program, job.state, job.work, job.arrived)
+
+
+@_stage
+def _track(job: KernelJob) -> None:
+    track(job.program, job.state, job.work)
+
+
+@_stage
+def _describe(job: KernelJob) -> None:
+    describe(job.program, job.state, job.work)
+
+
+@_stage
+def _forecast(job: KernelJob) -> None:
+    forecast(job.program, job.state, job.work)
+
+
+@_stage
+def _judge(job: KernelJob) -> None:
+    score_levels(job.program, job.state)
+    set_flags(job.program, job.state)
+    learn_baseline(job.program, job.state)
+
+
+@_stage
+def _answer(job: KernelJob) -> None:
+    program, state = job.program, job.state
+    adapt(program, state)
+    for k in range(len(state.targets)):
+        state.answer.value[k] = job.given[k] if len(job.given) else _own_forecast(program, state, k)
+    set_interval(program, state)
+
+
+STAGES = _take_in, _track, _describe, _forecast, _judge, _answer
+TRACKED, DESCRIBED, ANSWERED = 2, 3, 6  # counts of them
+
+
+@compiled("monitor kernel")
 def run(job: KernelJob, samples: Floats, rows: Floats) -> None:
     """Answer each sample in its row. `job` comes in a box. One compilation serves models of every size."""
-    program, state, work = job.program, job.state, job.work
     for row in range(len(samples)):
-        take_in(program, state, work, samples[row])
-        track(program, state, work)
-        if job.stage >= DESCRIBED:
-            describe(program, state, work)
-        if job.stage >= ANSWERED:
-            forecast(program, state, work)
-            score_levels(program, state)
-            set_flags(program, state)
-            learn_baseline(program, state)
-            adapt(program, state)
-            for k in range(len(state.targets)):
-                state.answer.value[k] = (
-                    rows[row, k] if job.stage == GIVEN else _own_forecast(program, state, k)
-                )
-            set_interval(program, state)
-        state.feed[0].seen += 1
+        for k in range(len(job.arrived)):
+            job.arrived[k] = samples[row, k]
+        for k in range(len(job.given)):
+            job.given[k] = rows[row, k]
+        for k in range(len(job.stages)):
+            call_stage(job.stages[k], job)
+        job.state.feed[0].seen += 1
         for column in range(rows.shape[1]):
             rows[row, column] = job.recorded[column]
