@@ -186,6 +186,30 @@ def fetch(_: Any, array: Any, index: Any, like: Any) -> Any:
     return like(array, types.intp, like), build
 
 
+@primitive
+def load(_: Any, array: Any, index: Any, like: Any) -> Any:
+    """What `store` put there."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        row = _row(context, builder, signature, args, like.width)
+        return _converted(builder, builder.load(row, align=array.dtype.bitwidth // 8), like.vector)
+
+    return like(array, types.intp, like), build
+
+
+@primitive
+def total(_: Any, a: Any) -> Any:
+    """The sum of the lanes, in any order."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        number = a.vector.element
+        name = f"llvm.vector.reduce.fadd.v{a.width}{number.intrinsic_name}"
+        add = cgutils.get_or_insert_function(builder.module, ir.FunctionType(number, [number, a.vector]), name)
+        return builder.call(add, [number(0), args[0]], fastmath=("reassoc", "nsz"))
+
+    return a.element(a), build
+
+
 def _write(array: Any, lanes: Any, add: bool) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         row, align = _row(context, builder, signature, args, lanes.width), array.dtype.bitwidth // 8

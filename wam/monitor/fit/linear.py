@@ -94,9 +94,7 @@ def blank_monitor(samples: TrainingSet, settings: Settings) -> Parameters:
 
 def _design(samples: TrainingSet, runner: Runner) -> Singles:
     design = np.empty((len(samples.values), runner.start.design.flat.size), np.float32)
-    blocks = ordered_map(lambda span: runner.run(samples.values[span]), samples.spans)
-    for span, block in zip(samples.spans, blocks, strict=True):
-        design[span] = block
+    list(ordered_map(lambda span: np.copyto(design[span], runner.run(samples.values[span])), samples.spans))
     return design
 
 
@@ -204,13 +202,16 @@ def _fit_paths(
     clock = linear.input_clock[: 0 if "hindsight" in settings.without else None]
     hindsight = fit_hindsight(samples, clock, changes - expected, calm)
 
-    def lesson(part: TrainingSet) -> Floats:
+    def foreseeable(part: TrainingSet) -> Floats:
         unforeseeable = hindsight(part) + (
             part.noise_ahead * gain[: part.target_count] if settings.truth else 0
         )
         return _measured_changes(part, gain) - unforeseeable
 
-    learned = calm * samples.training
+    def lesson(part: TrainingSet) -> Floats:
+        return first_lesson if part is samples else foreseeable(part)
+
+    first_lesson, learned = foreseeable(samples), calm * samples.training
     unit = np.sqrt(np.tensordot(learned, np.nan_to_num(lesson(samples) - expected) ** 2, 1) / learned.sum())
 
     def residuals(part: TrainingSet, design: Singles) -> Residuals:

@@ -6,6 +6,7 @@ The weights stay near zero on a grid like the training data's. An event neither 
 import math
 
 from powersim.compiler.kernels import inlined
+from powersim.compiler.lanes import fetch, larger, smaller, sqrt, store
 from powersim.support.arrays import Floats
 from wam.monitor.runtime import rls
 from wam.monitor.runtime.baseline import excess_energy, in_event, learned, pace, unusual_persistence
@@ -49,11 +50,12 @@ def _set_regressors(program: Program, state: FeedState, k: int, regressors: Floa
     for tap in range(len(program.constants.history_poles)):
         regressors[DISAGREEMENTS + tap] = state.history[tap, k * SIGNALS + OWN_INNOVATION]
     # Winsorised, they let the adaptation follow neither an event nor a path that a dropout has thrown off.
-    rate, variances = pace(program, state, state.feed[0].seen)[0], state.regressor_variance[k]
-    for at in range(rls.REGRESSORS):
-        limit = program.constants.regressor_clip * math.sqrt(max(variances[at], 1.0))
-        regressors[at] = min(max(regressors[at], -limit), limit)
-        variances[at] += rate * (regressors[at] ** 2 - variances[at])
+    rate, like = pace(program, state, state.feed[0].seen)[0], rls.row()
+    variances = fetch(state.regressor_variance, k, like)
+    limits = program.constants.regressor_clip * sqrt(larger(variances, 1.0))
+    clipped = smaller(larger(rls.whole(regressors), 0.0 - limits), limits)
+    store(regressors, 0, clipped)
+    store(state.regressor_variance, k, variances + rate * (clipped * clipped - variances))
 
 
 @inlined
@@ -76,8 +78,7 @@ def adapt(program: Program, state: FeedState) -> None:
         if present:
             _learn_from_due(program, state, k, now, learning)
         _set_regressors(program, state, k, regressors)
-        for at in range(rls.REGRESSORS):
-            gain[at] = 0.0
+        store(gain, 0, rls.row())
         if present and learning:
             rls.forget(covariance, 1 - constants.adaptation_rate, added)
             rls.observe(
