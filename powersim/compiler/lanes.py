@@ -204,7 +204,9 @@ def total(_: Any, a: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         number = a.vector.element
         name = f"llvm.vector.reduce.fadd.v{a.width}{number.intrinsic_name}"
-        add = cgutils.get_or_insert_function(builder.module, ir.FunctionType(number, [number, a.vector]), name)
+        add = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(number, [number, a.vector]), name
+        )
         return builder.call(add, [number(0), args[0]], fastmath=("reassoc", "nsz"))
 
     return a.element(a), build
