@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -58,20 +59,18 @@ def _write_hdf5(run: "Run", path: PathLike) -> None:
     from powersim.engine.prepared import grid_of
 
     grid, traces = grid_of(run.case), run.traces
-    signals = {
-        signal: traces.select(f"{signal}_*") for signal in dict.fromkeys(map(signal_of, traces.channels))
-    }
+    channels = {signal: list(names) for signal, names in groupby(traces.channels, signal_of)}
+    parts = np.split(traces.values[None], np.cumsum(list(map(len, channels.values())))[:-1], axis=2)
     incidents = [[event] for event in sorted(run.events, key=lambda event: event.time)]
     most, machines_out = max(len(incidents), 1), np.zeros((len(run.case.machines), 1), bool)
     labels = event_labels(grid, [incidents], machines_out, {}, most, 2 * most) | outcome_labels(
         run.outcomes, run.extremes
     )
-    block = Block({signal: part.values[None] for signal, part in signals.items()}, None, labels)
+    block = Block(dict(zip(channels, parts, strict=True)), None, labels)
     events = [{"event": type(event).__name__, **asdict(event)} for event in run.events]
     conventions = {name: getattr(run.case, name) for name in ("load_p", "load_q", "strict_psse")}
     settings = {"case": run.case.name, **conventions, "events": events}
     study = json.dumps(settings | run.settings, default=lambda value: value.item())
-    channels = {signal: list(part.channels) for signal, part in signals.items()}
     header = Header(
         run.case.name,
         study,

@@ -169,6 +169,15 @@ def test_any_count_of_targets_and_any_horizon(ringing, channels, horizon):
     assert result.mse() < 0.8 * result.mse("last sample")
 
 
+@pytest.mark.parametrize("count", [1, 6])
+def test_a_long_horizon_is_learned_from_recordings_that_are_read_in_pieces(ringing, count):
+    records = [ringing(200_000, 1, seed) for seed in range(count)]
+    reader = SampleReader(records, ["dw_1_1"], np.random.default_rng(0))
+    samples = reader.draw(1, (1, 5000), 100_000)
+    for part in (samples, samples.like([next(reader.rest()[0])])):
+        assert np.isfinite(part.changes[:, -1]).mean() > 0.5
+
+
 def test_validation_is_by_whole_record_or_by_time_with_a_gap(ringing):
     rng, names = np.random.default_rng(0), ringing().channels
     several = draw_samples([ringing(200, seed=k) for k in range(7)], names, (), (1, 10), 10**6, rng)

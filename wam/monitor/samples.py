@@ -22,6 +22,7 @@ VALIDATION_SHARE = 0.15
 VALIDATION_SHARE_IN_TIME = 0.2
 FEWEST_SAMPLES = 50
 PIECE = 4000
+_HORIZONS_IN_A_PIECE = 4
 AFTERMATH = 1.0  # seconds after a switching that do not count as away from events
 _MEMORY = 100  # samples for which a jump stays in a model's inputs
 _TIME_TOLERANCE = 1e-6
@@ -155,18 +156,18 @@ def hold_out(recordings: Recordings, share: float) -> tuple[Recordings, Recordin
     return Recordings([only.part(0, cut)]), Recordings([only.part(cut)])
 
 
-def _pieces(samples: int, room: int, rng: np.random.Generator) -> list[tuple[int, int]]:
+def _pieces(samples: int, room: int, shortest: int, rng: np.random.Generator) -> list[tuple[int, int]]:
     """Stretches in order that fill `room`, or none if all the samples fit."""
     if samples <= room:
         return []
-    length = max(min(PIECE, room // 4), 1)
+    length = max(min(PIECE, room // 4), shortest)
     starts = np.sort(rng.choice(samples // length, room // length, replace=False)) * length
     return [(start, start + length) for start in starts.tolist()]
 
 
-def _further(recording: Recording, rng: np.random.Generator) -> list[Recording]:
+def _further(recording: Recording, shortest: int, rng: np.random.Generator) -> list[Recording]:
     """All of it, in pieces and in random order."""
-    count = max(len(recording) // PIECE, 1)
+    count = max(len(recording) // max(PIECE, shortest), 1)
     edges = np.linspace(0, len(recording), count + 1).astype(int).tolist()
     return [recording.part(edges[k], edges[k + 1]) for k in rng.permutation(count).tolist()]
 
@@ -183,7 +184,7 @@ class SampleReader:
     ) -> None:
         self._recordings, self._channels, self._rng, self._delays = recordings, channels, rng, delays
         self._rate, self._order = recordings[0].rate, rng.permutation(len(recordings)).tolist()
-        self._lengths: dict[int, int] = {}
+        self._shortest, self._lengths = 1, dict[int, int]()
         self._drawn_in_part: dict[int, int] = {}  # and up to which sample each may be trained on
 
     @property
@@ -203,12 +204,13 @@ class SampleReader:
 
     def draw(self, targets: int, horizons: Sequence[int], room: int) -> TrainingSet:
         """Read until about `room` samples are in memory, and split them."""
-        share = max(room // len(self._recordings), min(room // 4, 4 * PIECE))
+        self._shortest = _HORIZONS_IN_A_PIECE * max(horizons)
+        share = max(room // len(self._recordings), min(room // 4, 4 * PIECE), self._shortest)
         drawn: list[list[Recording]] = []
         starts: list[list[int]] = []
         for index in self._order:
             recording = self._read(index)
-            places = _pieces(len(recording), share, self._rng)
+            places = _pieces(len(recording), share, self._shortest, self._rng)
             drawn.append([recording.part(*place) for place in places] if places else [recording])
             starts.append([start for start, _ in places])
             room -= sum(map(len, drawn[-1]))
@@ -229,7 +231,9 @@ class SampleReader:
         recordings = (
             self._read(k).part(0, self._drawn_in_part.get(k)) for k in [*unread, *self._drawn_in_part]
         )
-        return (piece for recording in recordings for piece in _further(recording, self._rng)), samples
+        return (
+            piece for recording in recordings for piece in _further(recording, self._shortest, self._rng)
+        ), samples
 
 
 def draw_samples(

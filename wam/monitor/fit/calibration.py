@@ -73,16 +73,17 @@ def _chart_variances(monitor: Monitor, samples: TrainingSet) -> Floats:
 
     Such moments are rare, so the training samples are searched too.
     """
-    runner, targets = Runner(lay_out(monitor.parameters), "targets"), samples.target_count
+    starts = [one.values[switches_before(one) == 0][:_LONGEST_TRIAL] for one in samples.recordings]
+    if sum(map(len, starts)) * _TAIL < _FEWEST_IN_TAIL:
+        return np.ones(samples.target_count)
+    runner = Runner(lay_out(monitor.parameters), "targets")
 
-    def before_events(recording: Recording) -> Floats:
-        values = recording.values[switches_before(recording) == 0][:_LONGEST_TRIAL]
-        charts = runner.run(values).view(runner.start.targets.dtype)[monitor.parameters.constants.warm_up :]
+    def squares_in(values: Floats) -> Floats:
+        charts = runner.run(values).view(runner.start.targets.dtype)
         return np.asarray(np.maximum(charts["signed_chart"] ** 2, charts["slow_chart"] ** 2))
 
-    squares = np.concatenate(list(ordered_map(before_events, samples.recordings)))
-    if len(squares) * _TAIL < _FEWEST_IN_TAIL:
-        return np.ones(targets)
+    warm_up = monitor.parameters.constants.warm_up
+    squares = np.concatenate([own[min(warm_up, len(own) // 2) :] for own in ordered_map(squares_in, starts)])
     tails = np.quantile(squares, 1 - _TAIL, axis=0)
     return np.asarray((tails / max(np.median(tails), 1.0)).clip(1.0, _MOST_CHART_VARIANCE))
 

@@ -1,7 +1,10 @@
 """Choose how dropouts are bridged, by hiding some validation samples."""
 
+from functools import partial
+
 import numpy as np
 
+from powersim.support.workers import ordered_map
 from wam.monitor.runtime.parameters import Parameters
 from wam.monitor.runtime.program import lay_out
 from wam.monitor.runtime.runner import Runner
@@ -35,4 +38,5 @@ def choose_bridging(samples: TrainingSet, parameters: Parameters) -> Parameters:
         )
         for time, pull in BRIDGINGS
     ]
-    return trials[np.argmin([_CAUTION**k * _error(samples, trial) for k, trial in enumerate(trials)])]
+    errors = ordered_map(partial(_error, samples), trials)
+    return trials[np.argmin([_CAUTION**k * error for k, error in enumerate(errors)])]

@@ -30,6 +30,7 @@ from wam.swarm.search import plan
 MAX_CHANNELS = 2_000
 MAX_VALUES = 100_000_000
 _SAMPLES, _SAMPLES_PER_CHANNEL = 250_000, 2500
+_FEWEST_HORIZONS = 12  # in the samples held, so that the last fifth of them spans more than one
 _OUTPUT_VALUES, _MOST_OUTPUT_VALUES = 5_000_000, 16_000_000  # the latter only where many channels need them
 
 
@@ -88,12 +89,11 @@ def _room(settings: Settings, targets: int, inputs: int) -> int:
     values = max(targets * max(len(settings.horizons), 4), inputs)
     wanted = max(_OUTPUT_VALUES // values, _SAMPLES_PER_CHANNEL * (targets + inputs))
     room = min(_SAMPLES, wanted, _MOST_OUTPUT_VALUES // values)
-    if settings.kind == "default" or settings.samples is None:
-        return min(room, settings.samples or room)
-    require_at_most(
-        "values to train on (samples x targets x horizons)", settings.samples * values, MAX_VALUES
-    )
-    return settings.samples
+    room = max(room, _FEWEST_HORIZONS * settings.horizons[-1])
+    if settings.samples is not None:
+        room = min(room, settings.samples) if settings.kind == "default" else settings.samples
+    require_at_most("values to train on (samples x targets x horizons)", room * values, MAX_VALUES)
+    return room
 
 
 def _fit(

@@ -1,0 +1,68 @@
+"""The commands' time and memory at the limits of docs/limits.md: python -m benchmarks.limits [JOB...]
+
+It needs 16 GB of memory and 5 GB of disk.
+"""
+
+import sys
+import tempfile
+from contextlib import chdir
+
+import numpy as np
+
+from benchmarks.inputs import write_frequencies, write_grid
+from benchmarks.timing import timed_command
+
+
+def write_table(rows, columns, header="Frequency {}"):
+    """Short cells, so that the most values fit into the most bytes. They repeat after two million."""
+    values = np.random.default_rng(0).normal(60, 0.01, (min(rows, 2_000_000 // columns), columns))
+    lines = [(",%.3f" * columns) % tuple(row) + "\n" for row in values.tolist()]
+    with open("in.csv", "w") as file:
+        file.write(",".join(["t", *map(header.format, range(columns))]) + "\n")
+        file.writelines(f"{k / 50}{lines[k % len(lines)]}" for k in range(rows))
+
+
+TRAIN = "wam train in.csv -o model.h5"
+# What writes each job's input, and its commands.
+JOBS = {
+    "values": (lambda: write_table(5_000_000, 99), "wam inspect in.csv", "wam oscillations in.csv"),
+    "rows": (lambda: write_table(50_000_000, 1), "wam inspect in.csv", TRAIN),
+    "columns": (lambda: write_table(2000, 49_999), "wam inspect in.csv"),
+    "oscillations": (lambda: write_table(5000, 20_000), "wam oscillations in.csv"),
+    "channels": (
+        lambda: write_frequencies(5, "in.csv", 2000),
+        TRAIN,
+        "wam evaluate model.h5 in.csv",
+        "wam predict model.h5 in.csv -o out.csv",
+    ),
+    "horizon": (
+        lambda: write_frequencies(60, "in.csv", 20),
+        f"{TRAIN} --horizon 10000",
+        "wam evaluate model.h5 in.csv",
+    ),
+    "weights": (lambda: write_frequencies(10, "in.csv", 4), f"{TRAIN} --hidden 670 --steps 100"),
+    "buses": (lambda: write_grid(33_333, "in"), "powersim flow in.raw --json"),
+    "run": (
+        int,
+        "powersim simulate kundur --duration 9259 --rate 1000 --signals dw,pe,qe,vm,delta -o out.h5",
+    ),
+    "pnn": (
+        lambda: write_table(40_000, 5000, "x{}"),
+        "wam pnn train in.csv --target x0 --inputs x* -o model.h5",
+    ),
+}
+
+
+def main():
+    print("| Limit | Command | Seconds | GB |\n|---|---|---|---|")
+    for name in sys.argv[1:] or JOBS:
+        write, *commands = JOBS[name]
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            write()
+            for command in commands:
+                seconds, megabytes = timed_command(*command.split())
+                print(f"| {name} | {command} | {seconds:.0f} | {megabytes / 1000:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
