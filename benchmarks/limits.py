@@ -6,6 +6,7 @@ It needs 16 GB of memory and 5 GB of disk.
 import sys
 import tempfile
 from contextlib import chdir
+from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def write_table(rows, columns, header="Frequency {}"):
     """Short cells, so that the most values fit into the most bytes. They repeat after two million."""
     values = np.random.default_rng(0).normal(60, 0.01, (min(rows, 2_000_000 // columns), columns))
     lines = [(",%.3f" * columns) % tuple(row) + "\n" for row in values.tolist()]
-    with open("in.csv", "w") as file:
+    with Path("in.csv").open("w") as file:
         file.write(",".join(["t", *map(header.format, range(columns))]) + "\n")
         file.writelines(f"{k / 50}{lines[k % len(lines)]}" for k in range(rows))
 
