@@ -43,7 +43,8 @@ def _frame(text: str, first_line: int, layout: TableLayout, quote: str) -> pd.Da
             raise layout.wrong_width(first_line - 1 + int(found[1]), int(found[2])) from error
         raise InputError(f"{layout.source} cannot be read as a table: {error}") from error
     # pandas makes an index of what a first line has too much.
-    if (count := len(split(text.partition("\n")[0], layout.separator))) > width + 1:
+    first = text[: text.find("\n")] if "\n" in text else text
+    if (count := len(split(first, layout.separator))) > width + 1:
         raise layout.wrong_width(first_line, count)
     if (surplus := frame[width].notna().to_numpy()).any():
         raise layout.wrong_width(first_line + int(surplus.argmax()), width + 1)

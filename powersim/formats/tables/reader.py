@@ -22,7 +22,7 @@ from powersim.support.workers import ordered_map
 MAX_TABLE_BYTES = 4_000_000_000
 HEAD_CHARACTERS = 20_000_000
 BLOCK_CHARACTERS = 2_000_000  # larger ones are a little faster, but each thread keeps their memory
-_BLOCK_LINES = 500  # of a wide table, since pandas takes its time over each column of each block
+_BLOCK_LINES = 4000  # of a wide table, since pandas takes its time over each column of each block
 _LINES_IN_A_CELL = 100
 
 
@@ -47,7 +47,9 @@ def _blocks(text: str, file: TextIO, size: int, layout: TableLayout) -> Iterator
             more += next(lines, "")
         if min(len(text), len(more)) >= size:  # a last line is judged by those before it
             yield text, first_line
-            text, first_line = "", first_line + text.count("\n")
+            # str.count would take a tenth as long as the parsing.
+            ends = np.frombuffer(text.encode(errors="replace"), np.uint8) == ord("\n")
+            text, first_line = "", first_line + int(np.count_nonzero(ends))
         text += more
     yield text, first_line
 
