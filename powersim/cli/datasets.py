@@ -55,7 +55,8 @@ def generate(
     else:
         kept = f" {made.resumed} were kept from an interrupted run." if made.resumed else ""
         remarks = kept + omitted(made.left_out)
-        print(f"Wrote {made.count} scenarios to {made.path}: {_counts(made.statuses)}.{remarks}")
+        scenarios = "1 scenario" if made.count == 1 else f"{made.count} scenarios"
+        print(f"Wrote {scenarios} to {made.path}: {_counts(made.statuses)}.{remarks}")
 
 
 def info(data: DataArgument, as_json: JsonOption = False) -> None:

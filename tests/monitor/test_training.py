@@ -140,6 +140,20 @@ def test_one_fault_in_a_short_recording_spoils_neither_the_monitor_nor_arx(ringi
         assert spoiled.mse(name) < 1.1 * clean.mse(name)
 
 
+def test_common_faults_are_learned_from_and_deafen_no_alarm(ringing):
+    def dipped(seed):
+        record = ringing(1000, seed=seed)
+        record.values[600:] -= 0.1 * 0.8 ** np.arange(400)[:, None]
+        return record
+
+    monitor, unseen = quick([dipped(seed) for seed in range(8)]), dipped(9)
+    forecast, later = monitor.predict(unseen), unseen.values[603:620]
+    assert np.mean((forecast.value[602:619] - later) ** 2) < 0.3 * np.mean(
+        (unseen.values[602:619] - later) ** 2
+    )
+    assert monitor.parameters.calibration.threshold < 100 and forecast.alarm.argmax() in range(600, 603)
+
+
 def test_one_restless_target_does_not_deafen_the_others(ringing):
     def record(seed):
         found, rng = ringing(1000, 6, seed), np.random.default_rng(seed)

@@ -5,7 +5,6 @@ import numpy as np
 from powersim.support.arrays import Bools, Floats
 
 _FAR_OUT = 10.0  # times the step that a channel exceeds once in a hundred
-_RARE = 8
 
 
 def _sizes(steps: Floats) -> Floats:
@@ -23,19 +22,12 @@ def spikes(values: Floats) -> Bools:
     return np.asarray((np.minimum(sizes[:-1], sizes[1:]) > 1) & (leap > _FAR_OUT * net))
 
 
-def around_jumps(steps: Floats, before: int, after: int, *needed: Bools) -> Bools:
-    """The rows around the few largest `steps[row, channel]` that are far out, as a voltage's at a fault.
+def jumps(steps: Floats) -> Bools:
+    """The rows of `steps[row, channel]` that are far out, as a voltage's is at a fault."""
+    return np.asarray(_sizes(steps).max(axis=1, initial=0.0) > 1)
 
-    So few cannot be learned from, and where there are more, the others remain. So does half of each of the
-    `needed` sets of rows.
-    """
-    sizes, found = _sizes(steps).max(axis=1, initial=0.0), np.zeros(len(steps), dtype=np.bool_)
-    for _ in range(_RARE):
-        if sizes[row := int(sizes.argmax())] <= 1:
-            break
-        wider = found.copy()
-        wider[max(row + 1 - before, 0) : row + 1 + after] = True
-        sizes[row] = 0.0
-        if all(2 * (wider & rows).sum() <= rows.sum() for rows in needed):
-            found = wider
-    return found
+
+def any_within(marks: Bools, first: int, last: int) -> Bools:
+    """For each row, whether one from `first` to `last` rows on is marked."""
+    before, rows = np.append(0, np.cumsum(marks)), np.arange(len(marks))
+    return np.asarray(before.take(rows + last + 1, mode="clip") > before.take(rows + first, mode="clip"))

@@ -11,7 +11,7 @@ from powersim.support.arrays import Bools, Floats, Ints
 from powersim.support.files import PathLike
 from wam.learning.arx import Arx, most_lags, tune_arx
 from wam.learning.holdout import split_by_record, split_in_time, start_of_last
-from wam.learning.outliers import around_jumps, spikes
+from wam.learning.outliers import any_within, jumps, spikes
 from wam.learning.series import ahead, column_mean
 from wam.monitor.delays import on_time
 from wam.recordings import Recording, Recordings
@@ -25,6 +25,7 @@ PIECE = 4000
 _HORIZONS_IN_A_PIECE = 4
 AFTERMATH = 1.0  # seconds after a switching that do not count as away from events
 _MEMORY = 100  # samples for which a jump stays in a model's inputs
+_FEW_JUMPS = 4
 _TIME_TOLERANCE = 1e-6
 
 
@@ -79,23 +80,35 @@ class TrainingSet:
         return steps
 
     @cached_property
-    def _near_jumps(self) -> Bools:
-        steps = self._steps()[:, : self.target_count]
-        return around_jumps(steps, self.horizons[-1], _MEMORY, self.training, self.validation)
+    def near_jumps(self) -> Bools:
+        """The rows around a leap of a target at no known switching, unless they are most of their kind.
+
+        One such leap would decide a least-squares fit by itself.
+        """
+        known = np.concatenate([spans_switching(recording, [1])[:, 0] for recording in self.recordings])
+        leaps = jumps(self._steps()[:, : self.target_count]) & ~any_within(known, -_MEMORY, _MEMORY)
+        near = any_within(leaps, -_MEMORY, self.horizons[-1])
+        for rows in (self.training, self.validation):
+            near[rows] &= 2 * near[rows].sum() <= rows.sum()
+        return near
+
+    @property
+    def near_rare_jumps(self) -> Bools:
+        """Those rows, if the leaps are too few to say what is to come."""
+        near = self.near_jumps
+        return near & bool(np.count_nonzero(np.diff(near, prepend=False) & near) <= _FEW_JUMPS)
 
     @cached_property
     def changes(self) -> Floats:
         """What is learned: each target's measured change, as `[row, horizon, target]`.
 
-        It is NaN where either end is masked; across a known switching, which nothing can foresee; and
-        around a rare jump.
+        It is NaN where either end is masked, and across a known switching, which nothing can foresee.
         """
         changes = np.empty((len(self.training), len(self.horizons), self.target_count))
         for recording, span in zip(self.recordings, self.spans, strict=True):
             targets = self.values[span, : self.target_count]
             changes[span] = ahead(targets, self.horizons) - targets[:, None]
             changes[span][spans_switching(recording, self.horizons)] = np.nan
-        changes[self._near_jumps] = np.nan
         return changes
 
     @property
@@ -128,7 +141,7 @@ class TrainingSet:
     def scale(self) -> Floats:
         """Each channel's RMS step in training. It is zero for a constant or empty channel."""
         squares = self._steps() ** 2
-        usual, every = (column_mean(squares[self.training & ~out]) for out in (self._near_jumps, np.False_))
+        usual, every = (column_mean(squares[self.training & ~out]) for out in (self.near_jumps, np.False_))
         return np.asarray(np.sqrt(np.nan_to_num(np.where(usual > 0, usual, every))))
 
     @cached_property
@@ -139,7 +152,7 @@ class TrainingSet:
     def fit_arx(self) -> Arx:
         """The baseline, on the same split."""
         records = [self.values[span] for span in self.spans]
-        settled = self.settled(most_lags(len(self.gain))).astype(np.float64)
+        settled = (self.settled(most_lags(len(self.gain))) & ~self.near_rare_jumps).astype(np.float64)
         weights = settled * self.training, settled * self.validation
         return tune_arx(records, self.changes, *weights, self.centre, self.gain)
 

@@ -62,7 +62,7 @@ def _run(monitor: Monitor, calibration: Calibration, trials: Sequence[Trial]) ->
 def _threshold(monitor: Monitor, evidence: Floats) -> float:
     """A multiple of the evidence's usual peak. The median ignores events that the data does not label."""
     peaks = [block.max(initial=0.0) for block in np.array_split(evidence, 1 + len(evidence) // _BLOCK)]
-    threshold = (_FACTOR + 1 / len(peaks)) * float(np.median(peaks))
+    threshold = (_FACTOR + 1 / len(peaks)) * float(np.quantile(peaks, 0.5, method="lower"))
     distinct = set(monitor.parameters.channels.original[np.flatnonzero(monitor.used_targets)])
     highest = highest_evidence(monitor.parameters.constants, len(distinct))
     return min(max(threshold, _LEAST_THRESHOLD), 0.75 * highest)
@@ -152,7 +152,7 @@ def calibrate(monitor: Monitor, samples: TrainingSet, rng: np.random.Generator) 
     before_events, age = [], []
     for recording, span in zip(measured, samples.spans, strict=True):
         if (checked := samples.validation[span]).any():
-            rows = checked & away_from_events(recording, reach)
+            rows = checked & away_from_events(recording, reach) & ~samples.near_jumps[span]
             rows[: min(constants.warm_up, len(rows) // 4)] = False
             rows = rows if rows.any() else checked
             calm.append((recording, rows))

@@ -69,6 +69,6 @@ def collect(
     blocks = [block for found in ordered_map(of_recording, samples.spans) for block in found]
     training, validation = (
         Examples(*(np.concatenate([block[k][used[block[0]]] for block in blocks]) for k in range(1, 5)))
-        for used in (samples.training, samples.validation)
+        for used in (samples.training, samples.validation & ~samples.near_rare_jumps)
     )
     return training, validation

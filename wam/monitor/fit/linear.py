@@ -193,6 +193,9 @@ def _fit_paths(
 
     usable: Floats = np.isfinite(changes[:, 0]).max(axis=1).astype(np.float64)
     agile = robust = fit(usable)
+    if samples.near_jumps.any():
+        usable *= ~samples.near_jumps
+        robust = fit(usable, 1)
     thinned = np.arange(len(usable)) % (1 + len(usable) // _ROWS_TO_REWEIGHT) == 0
     for remaining in reversed(range(_REWEIGHTINGS)):
         calm = usable * _calmness(_energy(samples, _innovations(samples, design, changes, robust)[0]))
@@ -218,7 +221,7 @@ def _fit_paths(
         expected = (design @ robust.reshape(len(robust), -1)).reshape(part.changes.shape)
         energy = _energy(part, np.nan_to_num((_measured_changes(part, gain) - expected)[:, 0] / noise))
         errors = ((lesson(part) - expected)[:, unit > 0] / unit[unit > 0]).astype(np.float32)
-        weights = _calmness(energy) ** 1.5 * np.isfinite(errors).all(axis=1)
+        weights = _calmness(energy) ** 1.5 * (np.isfinite(errors).all(axis=1) & ~part.near_jumps)
         return Residuals(design, np.nan_to_num(errors), weights, calm_stretches(part.spans, energy))
 
     terms, steady = _fit_steady(

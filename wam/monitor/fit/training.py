@@ -142,10 +142,10 @@ def train(
 ) -> Monitor:
     """Train on datasets, tables or recordings. `options` are fields of `Settings`, such as `horizon=10`.
 
-    15% of the recordings validate, or the last 20% of a single one behind a gap. Masked samples, lone spikes,
-    changes across a known switching and the surroundings of a rare jump are left out. Constant or empty
-    channels are named and not used. Where the network removes less than 2% of the validation loss, the
-    monitor falls back to its linear paths.
+    15% of the recordings validate, or the last 20% of a single one behind a gap. Masked samples, lone spikes
+    and changes across a known switching are left out, and constant or empty channels are named and not used.
+    Unlabelled leaps, as of a voltage at a fault, teach only the parts that follow disturbances.
+    Where the network removes less than 2% of the validation loss, the monitor falls back to its linear paths.
 
     A random 250,000 samples, or fewer with many channels, are held for the linear paths, the ARX baseline and
     validation. If at least half as many are left, the default recipe streams them past its later stages, with
