@@ -10,7 +10,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from powersim.support.arrays import Floats, Singles
 from wam.learning.ridge import moments
@@ -50,6 +49,8 @@ def calm_stretches(spans: list[slice], energy: Floats) -> list[slice]:
 
 def _directions(grams: Singles, crosses: Floats, positions: Floats) -> Floats:
     """The best `[1 + direction, column, output]` for these positions, once they are made white."""
+    from scipy.linalg import cho_factor, cho_solve  # slow to import
+
     (stretches, columns, outputs), count = crosses.shape, 1 + positions.shape[1]
     unit = np.linalg.svd(positions - positions.mean(axis=0), full_matrices=False)[0]
     shares = np.column_stack([np.ones(stretches), unit * np.sqrt(stretches)])
