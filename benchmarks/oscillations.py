@@ -176,7 +176,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--share", type=float, default=1)
-    parser.add_argument("--seed", type=int, default=1800)
+    parser.add_argument("--seed", type=int, default=2700)
     parser.add_argument("--speed", action="store_true")
     given = parser.parse_args()
     given.folder.mkdir(exist_ok=True)
