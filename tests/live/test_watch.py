@@ -123,9 +123,8 @@ def test_the_page_is_read_only_and_for_this_machine_alone(story):
         address = urlsplit(watch.url).netloc
         assert address.startswith("127.0.0.1:")
         assert status() == status(Host="localhost:80") == status(Origin=f"http://{address}") == 200
-        assert (
-            status(Host="other.example") == status(Host="[") == status(Origin="http://other.example") == 403
-        )
+        assert status(Host="other.example") == status(Origin="http://other.example") == 403
+        assert status(Host="[") in (400, 403)  # from 3.1 on, waitress refuses it first
         assert (status("POST"), status(path="/static/../page.py")) == (405, 404)
 
 
