@@ -2,8 +2,8 @@
 
 import json
 import re
+from collections import defaultdict
 from dataclasses import asdict
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -59,8 +59,13 @@ def _write_hdf5(run: "Run", path: PathLike) -> None:
     from powersim.engine.prepared import grid_of
 
     grid, traces = grid_of(run.case), run.traces
-    channels = {signal: list(names) for signal, names in groupby(traces.channels, signal_of)}
-    parts = np.split(traces.values[None], np.cumsum(list(map(len, channels.values())))[:-1], axis=2)
+    columns = defaultdict(list)
+    for k, name in enumerate(traces.channels):
+        columns[signal_of(name)].append(k)
+    channels = {signal: [traces.channels[k] for k in own] for signal, own in columns.items()}
+    # A slice takes no memory, which counts in a long run.
+    places = (slice(own[0], own[-1] + 1) if own[-1] - own[0] < len(own) else own for own in columns.values())
+    parts = (traces.values[None, :, place] for place in places)
     incidents = [[event] for event in sorted(run.events, key=lambda event: event.time)]
     most, machines_out = max(len(incidents), 1), np.zeros((len(run.case.machines), 1), bool)
     labels = event_labels(grid, [incidents], machines_out, {}, most, 2 * most) | outcome_labels(
