@@ -104,6 +104,27 @@ def test_a_rotor_that_runs_away_alone_is_an_event(monitor, calm):
     assert 501 <= monitor.predict(values).alarm.argmax() <= 510
 
 
+def test_a_small_step_in_one_frequency_is_no_event_but_in_all_it_is():
+    def frequencies(seed, samples):
+        rng = np.random.default_rng(seed)
+        return (
+            60
+            + 1e-4 * rng.standard_normal((samples, 1)).cumsum(axis=0)
+            + 2e-4 * rng.standard_normal((samples, 10))
+        )
+
+    names = tuple(f"Line {k} F" for k in range(10))
+    monitor = wam.train(
+        wam.Recording("pmus", 30.0, np.arange(6000) / 30, names, frequencies(0, 6000)), steps=20
+    )
+    for noises in (2, 3, 4, 15, 20):
+        one, every = frequencies(noises, 700), frequencies(noises, 700)
+        one[500:560, noises % 10] += 2e-4 * noises
+        every[500:] += 4e-4 * np.arange(200)[:, None]
+        assert not monitor.predict(one).alarm.any(), noises
+        assert 500 < monitor.predict(every).alarm.argmax() < 510
+
+
 def test_a_pmu_counts_once_however_many_copies_it_sends():
     def frequencies(seed):
         """Rounded to 1 mHz, from five PMUs, of which the last has three columns."""

@@ -4,7 +4,8 @@ Each target has three EWMA control charts. A fast and a slow one smooth its stan
 find a lasting push to one side. The third smooths whatever exceeds an allowance in that innovation, in its
 level, or in its jump across a dropout. The evidence is the sum of the squared charts of the four targets that
 stand out most or, among more, a multiple of the first. A fault pushes all targets the same way, so the sum of
-their fast charts is evidence too. Copies of one measurement count once.
+their fast charts is evidence too. Copies of one measurement count once, and a frequency, voltage or angle
+counts only as far as another target bears it out.
 """
 
 import math
@@ -13,6 +14,7 @@ from powersim.compiler.kernels import inlined
 from wam.monitor.runtime import layout
 from wam.monitor.runtime.baseline import unusual_persistence
 from wam.monitor.runtime.constants import Constants
+from wam.monitor.runtime.glitches import needs_a_witness
 from wam.monitor.runtime.layout import ROBUST, STEADY
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import FeedState
@@ -115,28 +117,39 @@ def _state_code(program: Program, state: FeedState) -> int:
 
 
 @inlined
-def set_flags(program: Program, state: FeedState) -> None:
-    constants, feed, flags = program.constants, state.feed[0], state.answer.flags
-    _allow_for_guesses(program, state)
+def _evidence(program: Program, state: FeedState) -> float:
+    """Advance every chart. The alarm is raised above 1."""
+    constants, feed = program.constants, state.feed[0]
     first = second = third = fourth = total = 0.0
-    count = 0
+    count = leader = 0
     for k in range(len(state.targets)):
         square, original = _chart(program, state, k), int(program.channels.original[k])
         if original != k and not state.channels[original].missing:
             continue
+        leader = k if square > first else leader
         first, square = max(first, square), min(first, square)
         second, square = max(second, square), min(second, square)
         third, fourth = max(third, square), max(fourth, min(third, square))
         total, count = total + state.targets[k].signed_chart, count + (state.targets[k].score != 0)
-    threshold = program.calibration.threshold + constants.persistence_gain * unusual_persistence(
-        program, state
-    )
     lone = constants.lone_gain * first * (count > 4 and not feed.recovery_left)
-    evidence = max(first + second + third + fourth, lone) / threshold
+    if constants.most_lead and needs_a_witness(program, state, leader):
+        kept = math.sqrt(min(constants.most_lead * second / max(first, 1.0), 1.0))
+        first, lone, total = first * kept**2, 0.0, total - (1 - kept) * state.targets[leader].signed_chart
+    threshold = program.calibration.threshold
+    rise = constants.persistence_gain * unusual_persistence(program, state)
+    evidence = max(first + second + third + fourth, lone) / (threshold + rise)
     feed.common_square = total * total / max(count, 1)
     if count >= _FEWEST_IN_COMMON and feed.seen > constants.warm_up and not feed.recovery_left:
         common = constants.common_gain * feed.common_square / max(feed.common_variance, 1.0)
-        evidence = max(evidence, common / program.calibration.threshold)
+        evidence = max(evidence, common / threshold)
+    return float(evidence)
+
+
+@inlined
+def set_flags(program: Program, state: FeedState) -> None:
+    feed, flags = state.feed[0], state.answer.flags
+    _allow_for_guesses(program, state)
+    evidence = _evidence(program, state)
     if evidence > 1 and not feed.alarm_left:
         feed.nearest = 1 + _nearest(program, state)
     feed.alarm_left = program.calibration.hold if evidence > 1 else max(feed.alarm_left - 1, 0)

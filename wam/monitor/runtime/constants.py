@@ -100,6 +100,7 @@ class Constants(NamedTuple):
     knee: float = 4.0  # standard deviations, past which a score counts by its logarithm
     common_gain: float = 1.6  # on the chart of the targets' sum, which as one number has a shorter tail
     lone_gain: float = 1.85  # on the largest chart of many, since a weak trip moves one machine
+    most_lead: float = 2.0  # over the second largest, of a chart that needs a witness; or 0 for any
     excess_gain: float = 1.5  # on what a score has past its allowance:
     innovation_allowance: float = 1.96
     jump_allowance: float = 3.0
@@ -112,6 +113,7 @@ class Constants(NamedTuple):
 
     # One instrument's glitch
     lone_score: float = 7.0  # standard deviations, for a jump to be looked into
+    noise_share: float = 0.45  # of that, which another frequency may show by its noise alone
     lone_ratio: float = 6.0  # over each witness's innovation, for it to be the instrument's own...
     rotor_ratio: float = 15.0  # ...or this in a speed, since a fault pushes the nearest rotor far the most...
     ramp_samples: int = 6  # ...unless it goes on for so long...
@@ -119,7 +121,8 @@ class Constants(NamedTuple):
 
 
 # The values that older files lack. When a constant is added, or a default changes, the old value goes here.
-FORMAT_3: dict[str, Any] = {"common_gain": 0.0, "lone_gain": 0.0, "slow_smoothing": 0.0, "slow_warm_up": 0}
+FORMAT_3: dict[str, Any] = dict.fromkeys(("common_gain", "lone_gain", "most_lead", "slow_smoothing"), 0.0)
+FORMAT_3 |= {"noise_share": 0.0, "slow_warm_up": 0}
 FORMAT_2: dict[str, Any] = FORMAT_3 | {"single_sums": False, "unseen_input_margin": 1.0}
 FORMAT_1 = Constants(
     follows_level=False, usual_spreads=3.0, adapts_forecast=False, dropout_power=1.0, coverage_rate=0.0

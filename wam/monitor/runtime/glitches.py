@@ -15,7 +15,7 @@ from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import FeedState
 from wam.recordings.quantities import Quantity
 
-_SPEED = int(Quantity.SPEED)
+_SPEED, _FREQUENCY = int(Quantity.SPEED), int(Quantity.FREQUENCY)
 
 
 @inlined
@@ -38,19 +38,34 @@ def _least_jump(program: Program, state: FeedState, k: int) -> float:
 
 
 @inlined
-def _is_alone(program: Program, state: FeedState, sample: Floats, k: int, jump: float) -> bool:
-    """Whether target k has witnesses, and none of them saw anything. Its copies are no witnesses."""
-    constants, trained, alone = program.constants, program.channels, False
-    ratio = constants.rotor_ratio if trained.witnesses[k] == _SPEED else constants.lone_ratio
+def _is_witness(program: Program, state: FeedState, k: int, other: int) -> bool:
+    """Whether `other` measures target k's quantity elsewhere. Its copies are no witnesses."""
+    trained = program.channels
+    alike = (
+        trained.witnesses[other] == trained.witnesses[k] and trained.original[other] != trained.original[k]
+    )
+    return bool(alike and trained.gain[other] > 0 and not state.channels[other].missing)
+
+
+@inlined
+def needs_a_witness(program: Program, state: FeedState, k: int) -> bool:
+    """Whether the grid cannot move target k without another that is present. A rotor can move alone."""
+    found = False
     for other in range(len(state.targets)):
-        if (
-            trained.witnesses[other] == trained.witnesses[k]
-            and trained.original[other] != trained.original[k]
-            and trained.gain[other]
-            and not state.channels[other].missing
-            and is_measurement(program, other, sample[other])
-        ):
-            nothing = min(_least_jump(program, state, other), abs(jump) / ratio)
+        found |= _is_witness(program, state, k, other)
+    return bool(found and program.channels.witnesses[k] > 0 and program.channels.witnesses[k] != _SPEED)
+
+
+@inlined
+def _is_alone(program: Program, state: FeedState, sample: Floats, k: int, jump: float) -> bool:
+    """Whether target k has witnesses, and none of them saw anything."""
+    constants, alone, quantity = program.constants, False, program.channels.witnesses[k]
+    ratio = constants.rotor_ratio if quantity == _SPEED else constants.lone_ratio
+    share = constants.noise_share * (quantity == _FREQUENCY)  # a trip can move one voltage far the most
+    for other in range(len(state.targets)):
+        if _is_witness(program, state, k, other) and is_measurement(program, other, sample[other]):
+            least = _least_jump(program, state, other)
+            nothing = min(least, max(abs(jump) / ratio, share * least))
             if abs(surprise(program, state, sample, other)) - state.targets[other].resolution > nothing:
                 return False
             alone = True
