@@ -33,7 +33,7 @@ def test_ridge_leaves_missing_targets_out_exactly(seed, missing):
     assert sets == [0, 0]
 
 
-@pytest.mark.parametrize("lags", [1, 2, 5])
+@pytest.mark.parametrize("lags", [1, 2, 7, 40])
 def test_arx_predicts_by_its_formula(lags):
     rng = np.random.default_rng(lags)
     values, centre, gain = rng.standard_normal((30, 3)), rng.standard_normal(3), rng.random(3)
@@ -42,7 +42,7 @@ def test_arx_predicts_by_its_formula(lags):
         steps = [(values[max(t - k, 0)] - values[max(t - k - 1, 0)]) * gain for k in range(lags - 1)]
         row = np.concatenate([[1.0], (values[t] - centre) * gain, *steps])
         np.testing.assert_allclose(
-            predicted, values[t, :2] + np.tensordot(row, arx.coefficients, 1), atol=1e-5
+            predicted, values[t, :2] + np.tensordot(row, arx.coefficients, 1), atol=1e-12
         )
 
 

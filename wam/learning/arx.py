@@ -7,11 +7,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from powersim.support.arrays import Floats, Ints, Singles
-from wam.learning.ridge import fit_ridge, product
+from wam.learning.ridge import fit_ridge
 from wam.learning.series import held
 
 LAGS = (40, 20, 10, 6, 3, 2, 1)
 _MOST_COLUMNS = 1200
+
+
+def _levels(values: Floats, centre: Floats, gain: Floats) -> Floats:
+    return np.asarray(np.nan_to_num((held(values, centre) - centre) * gain))
 
 
 class _LaggedDesign:
@@ -21,7 +25,7 @@ class _LaggedDesign:
     """
 
     def __init__(self, records: Sequence[Floats], centre: Floats, gain: Floats, lags: int) -> None:
-        levels = [np.nan_to_num((held(values, centre) - centre) * gain) for values in records]
+        levels = [_levels(values, centre, gain) for values in records]
         steps = [np.diff(part, axis=0, prepend=np.repeat(part[:1], lags, axis=0)) for part in levels]
         # Reversed in time, a row's past steps are one contiguous run.
         backwards = np.concatenate(steps, dtype=np.float32)[::-1].ravel()
@@ -47,10 +51,20 @@ class Arx:
 
     def predict(self, values: Floats) -> Floats:
         """`[sample, horizon, target]` for `values[sample, channel]`, each row made at its sample."""
-        columns, horizons, targets = self.coefficients.shape
-        design = _LaggedDesign([values], self.centre, self.gain, (columns - 1) // len(self.gain))
-        changes = product(design, self.coefficients.reshape(columns, -1)).reshape(-1, horizons, targets)
-        return held(values, self.centre)[:, None, :targets] + changes
+        (columns, horizons, targets), (count, channels) = self.coefficients.shape, values.shape
+        weights, lags = self.coefficients.reshape(columns, -1), (columns - 1) // channels
+        levels = _levels(values, self.centre, self.gain)
+        changes = weights[0] + levels @ weights[1 : 1 + channels]
+        if lags > 1:
+            steps = np.zeros((count + -count % lags + lags - 2, channels))
+            steps[lags - 1 : lags + count - 2] = np.diff(levels, axis=0)
+            pasts = sliding_window_view(steps.ravel(), (lags - 1) * channels)[::channels]
+            oldest_first = weights[1 + channels :].reshape(lags - 1, -1)[::-1].reshape(pasts.shape[1], -1)
+            # Rows that are `lags` apart do not overlap, so BLAS takes them without a copy.
+            phases = pasts.reshape(-1, lags, pasts.shape[1]).swapaxes(0, 1) @ oldest_first
+            changes += phases.swapaxes(0, 1).reshape(-1, horizons * targets)[:count]
+        last = held(values, self.centre)[:, None, :targets]
+        return np.asarray(last + changes.reshape(count, horizons, targets))
 
 
 def most_lags(channels: int) -> int:
