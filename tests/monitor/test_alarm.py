@@ -98,6 +98,22 @@ def test_one_instruments_glitch_is_no_event(monitor, calm, shape):
         np.testing.assert_allclose((forecast.value - whole)[-1], (values - calm)[-1, 4:], atol=5e-5)
 
 
+def test_swings_that_build_up_from_rest_on_a_changed_grid_are_no_event(reference_data, tmp_path):
+    stem = (reference_data / "andes" / "wecc179" / "wecc179").as_posix()
+    (tmp_path / "study.toml").write_text(
+        f'case = "{stem}.raw"\ndyr = "{stem}.dyr"\nprbs.amplitude = 0.02\nmeasurement.noise.dw = 2e-5\n'
+    )
+    study = powersim.load_study(tmp_path / "study.toml")
+    powersim.generate(study, tmp_path / "usual.h5", count=24)
+    lighter = study.changed(duration=2, parameters={"machine": {"H": [0.6, 0.7]}})
+    powersim.generate(lighter, tmp_path / "lighter.h5", count=12)
+    monitor = wam.train(tmp_path / "usual.h5", horizon=1, steps=20)
+    constants = monitor.parameters.constants._replace(chart_warm_up=0)
+    hasty = replace(monitor, parameters=monitor.parameters._replace(constants=constants))
+    assert wam.evaluate(hasty, tmp_path / "lighter.h5").false_alarms > 0
+    assert wam.evaluate(monitor, tmp_path / "lighter.h5").false_alarms == 0
+
+
 def test_a_rotor_that_runs_away_alone_is_an_event(monitor, calm):
     values = calm.copy()
     values[501:, 5] += 2e-3 * np.arange(1, 501)

@@ -164,6 +164,7 @@ def test_the_alarm_is_ewma_charts_of_the_scores_and_is_held(monitor, mixed):
     usual = np.maximum([[s.feed["slow_persistence"], s.feed["common_variance"]] for s in history], 1)
     slow_variance, common_variance = np.roll(usual, 1, axis=0).swapaxes(0, 1)
     slow[:101] = 0
+    fast[0] *= np.minimum(np.arange(len(values)) / 70, 1)[:, None]
     squares = np.maximum((fast**2).max(axis=0), slow**2 / slow_variance)
     evidence = (squares / monitor.parameters.calibration.chart_variance).sum(axis=1)
     evidence = np.maximum(evidence, 1.6 * fast[0].sum(axis=1) ** 2 / 4 / common_variance[:, 0])

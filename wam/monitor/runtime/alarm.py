@@ -67,6 +67,12 @@ def _excess(program: Program, state: FeedState, k: int) -> float:
 
 
 @inlined
+def _trust(program: Program, samples: int) -> float:
+    """The weight of a fast chart. Where swings build up from rest, a model's misfit looks like an event."""
+    return min(samples / max(program.constants.chart_warm_up, 1), 1.0)
+
+
+@inlined
 def _chart(program: Program, state: FeedState, k: int) -> float:
     """Advance a target's charts, and give the square of the largest."""
     constants, target, feed = program.constants, state.targets[k], state.feed[0]
@@ -86,7 +92,8 @@ def _chart(program: Program, state: FeedState, k: int) -> float:
         target.raw_chart = kept * target.raw_chart + weight * raw
         target.signed_chart = kept * target.signed_chart + weight * score
         target.slow_chart = slow * target.slow_chart + math.sqrt(1 - slow**2) * score
-    square = max(target.signed_chart**2, target.excess_chart**2) * (target.present > constants.warm_up)
+    push = _trust(program, target.present) * target.signed_chart
+    square = max(push**2, target.excess_chart**2) * (target.present > constants.warm_up)
     if slow and target.present > constants.slow_warm_up and not feed.recovery_left:
         square = max(square, target.slow_chart**2 / max(feed.slow_persistence, 1.0))
     return float(square / program.calibration.chart_variance[k])
@@ -141,7 +148,7 @@ def _evidence(program: Program, state: FeedState) -> float:
     feed.common_square = total * total / max(count, 1)
     if count >= _FEWEST_IN_COMMON and feed.seen > constants.warm_up and not feed.recovery_left:
         common = constants.common_gain * feed.common_square / max(feed.common_variance, 1.0)
-        evidence = max(evidence, common / threshold)
+        evidence = max(evidence, _trust(program, feed.seen) ** 2 * common / threshold)
     return float(evidence)
 
 

@@ -95,6 +95,7 @@ class Constants(NamedTuple):
 
     # The alarm
     smoothing: float = 0.8  # the pole of the EWMA charts
+    chart_warm_up: int = 70  # in which a fast chart comes to count in full
     slow_smoothing: float = 0.93  # that of a chart for a weak push, or 0 for none...
     slow_warm_up: int = 100  # ...which counts from then on
     knee: float = 4.0  # standard deviations, past which a score counts by its logarithm
@@ -122,7 +123,7 @@ class Constants(NamedTuple):
 
 # The values that older files lack. When a constant is added, or a default changes, the old value goes here.
 FORMAT_3: dict[str, Any] = dict.fromkeys(("common_gain", "lone_gain", "most_lead", "slow_smoothing"), 0.0)
-FORMAT_3 |= {"noise_share": 0.0, "slow_warm_up": 0}
+FORMAT_3 |= {"noise_share": 0.0, "chart_warm_up": 0, "slow_warm_up": 0}
 FORMAT_2: dict[str, Any] = FORMAT_3 | {"single_sums": False, "unseen_input_margin": 1.0}
 FORMAT_1 = Constants(
     follows_level=False, usual_spreads=3.0, adapts_forecast=False, dropout_power=1.0, coverage_rate=0.0
