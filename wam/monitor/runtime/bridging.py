@@ -5,7 +5,7 @@ import math
 from powersim.compiler.kernels import inlined
 from powersim.support.arrays import Floats
 from wam.monitor.runtime.constants import SCALE
-from wam.monitor.runtime.glitches import is_measurement, screen_glitches, surprise
+from wam.monitor.runtime.glitches import is_measurement, own_surprise, screen_glitches, surprise
 from wam.monitor.runtime.layout import ROBUST
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import FeedState, Workspace
@@ -31,7 +31,7 @@ def _lone_spike(program: Program, state: FeedState, sample: Floats) -> float:
         if program.channels.gain[k] and not state.channels[k].missing:
             jump, size = sample[k] - state.value[k], abs(surprise(program, state, sample, k))
             duplicate = abs(jump - spike) < constants.duplicate_share * abs(jump)
-            if size > largest:
+            if size > largest and own_surprise(program, state, sample, k):
                 largest, second, spike = size, second if duplicate else largest, jump
             elif size > second and not duplicate:
                 second = size
@@ -85,12 +85,33 @@ def inputs_are_missing(program: Program, state: FeedState) -> bool:
 
 
 @inlined
+def within_reach(program: Program, state: FeedState, k: int, change: float, samples: float) -> float:
+    """A change per sample, kept near the slope that was last measured so many samples before.
+
+    A filter that is sharp on clean data would diverge on its own forecasts, where dropouts are frequent.
+    """
+    target = state.targets[k]
+    reach = samples * program.constants.bridging_reach * (target.bend + 1)
+    return float(min(max(change, target.slope - reach), target.slope + reach) if reach else change)
+
+
+@inlined
+def _note_slope(program: Program, state: FeedState, k: int, gap: int) -> None:
+    target, bridged = state.targets[k], gap * (gap <= program.constants.short_dropout)
+    slope = (target.change + target.movement * (bridged > 0)) / (1 + bridged)
+    target.bend = max(abs(slope - target.slope) / (1 + gap), program.constants.peak_kept * target.bend)
+    target.slope = slope
+
+
+@inlined
 def _accept_target(program: Program, state: FeedState, k: int, value: float, gap: int) -> None:
     constants, target, noise = program.constants, state.targets[k], program.linear.noise[k]
-    expected, first = state.example.paths[ROBUST, 0, k], gap == state.feed[0].seen
+    expected = within_reach(program, state, k, state.example.paths[ROBUST, 0, k], gap + 1.0)
+    first = gap == state.feed[0].seen
     target.change, target.gap = (value - state.value[k]) / noise, gap
     if gap > constants.short_dropout or (first and abs(target.change) > constants.near_rest):
         target.change = expected  # the jump is the error of a guess, and no movement of the grid
+    _note_slope(program, state, k, gap)
     if gap and not first:
         _note_bridged(program, state, k, gap + 1, target.change)
         target.guess = state.value[k] + expected * noise
@@ -174,7 +195,8 @@ def _bridged_change(program: Program, state: FeedState, k: int) -> float:
         distance / (constants.runaway_spreads * spread[k]) * min(missing / constants.short_dropout, 1.0) ** 4
     )
     trust = math.exp(-((missing / linear.bridge_time) ** 2) - runaway**4)
-    return float(trust * state.example.paths[ROBUST, 0, k] + (1 - trust) * by_neighbours)
+    expected = within_reach(program, state, k, state.example.paths[ROBUST, 0, k], float(missing))
+    return float(trust * expected + (1 - trust) * by_neighbours)
 
 
 @inlined

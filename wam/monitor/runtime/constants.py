@@ -18,6 +18,7 @@ class Constants(NamedTuple):
     # Taking a sample in
     absurd_steps: float = 1e12  # from the centre; a value past it is missing
     spike_ratio: float = 15.0  # over every other target's innovation, for a value to be held back
+    own_share: float = 0.5  # of its innovation, by which the value itself must have changed for that
     duplicate_share: float = 0.01  # jumps that agree so closely come from one instrument
     short_dropout: int = 10  # after a longer one, the jump back is no movement of the grid
     near_rest: float = 4.0  # noises; nor is a first value that is farther than this from rest
@@ -28,6 +29,7 @@ class Constants(NamedTuple):
     pull_rate: float = 0.03  # toward the level that the neighbours suggest
     usual_spreads: float = 6.0  # a channel that dropped out farther from that level stays where it was
     runaway_spreads: float = 5.0  # from that level, where the forecast is no longer followed
+    bridging_reach: float = 1.0  # recent bends per sample, by which it may leave the measured slope; or 0
     bridging_margin: float = 1.25  # the error of a bridged value over that of a direct forecast
     unseen_input_margin: float = 1.5  # on a short dropout's jump, if inputs may have stepped as it began
     bridging_power: float = 1.5  # of the dropout's length, past the longest horizon
@@ -122,8 +124,10 @@ class Constants(NamedTuple):
 
 
 # The values that older files lack. When a constant is added, or a default changes, the old value goes here.
-FORMAT_3: dict[str, Any] = dict.fromkeys(("common_gain", "lone_gain", "most_lead", "slow_smoothing"), 0.0)
-FORMAT_3 |= {"noise_share": 0.0, "chart_warm_up": 0, "slow_warm_up": 0}
+FORMAT_3: dict[str, Any] = dict.fromkeys(("chart_warm_up", "slow_warm_up"), 0) | dict.fromkeys(
+    ("own_share", "bridging_reach", "slow_smoothing", "common_gain", "lone_gain", "most_lead", "noise_share"),
+    0.0,
+)
 FORMAT_2: dict[str, Any] = FORMAT_3 | {"single_sums": False, "unseen_input_margin": 1.0}
 FORMAT_1 = Constants(
     follows_level=False, usual_spreads=3.0, adapts_forecast=False, dropout_power=1.0, coverage_rate=0.0

@@ -9,6 +9,7 @@ import math
 from powersim.compiler.kernels import inlined
 from powersim.compiler.tiles import multiply
 from wam.monitor.runtime import layout
+from wam.monitor.runtime.bridging import within_reach
 from wam.monitor.runtime.constants import RECENT, SCALE
 from wam.monitor.runtime.layout import AGILE, ROBUST, SIGNALS, STEADY, Features
 from wam.monitor.runtime.memory import remember
@@ -142,8 +143,11 @@ def forecast(program: Program, state: FeedState, work: Workspace) -> None:
             change = robust + blend[ROBUST, horizon, k] * output * state.example.scale[0]
             for path in (AGILE, STEADY):
                 change += blend[path, horizon, k] * (paths[path, horizon, k] - robust)
-            limit = fastest * program.horizons[horizon]
-            change = min(max(change, -limit), limit)
+            ahead = program.horizons[horizon]
+            change = min(max(change, -fastest * ahead), fastest * ahead)
+            if state.feed[0].recovery_left:
+                since = state.channels[k].missing + (ahead + 1) / 2
+                change = ahead * within_reach(program, state, k, change / ahead, since)
             if not horizon:
                 state.targets[k].expected = change
             state.answer.forecasts[horizon, k] = state.value[k] + trust * change * program.linear.noise[k]

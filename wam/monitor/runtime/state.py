@@ -44,6 +44,8 @@ CHANNEL = [
 TARGET = [
     ("change", "f8"),
     ("gap", "i8"),  # the dropout that the latest sample ended
+    ("slope", "f8"),  # the change per sample between the last two measurements...
+    ("bend", "f8"),  # ...and its largest recent change
     ("offset", "f8"),  # from the level that its neighbours suggested when it dropped out, if that was far
     ("movement", "f8"),  # of the bridged value in the latest dropout...
     ("departure", "f8"),  # ...and its departure from what the forecasts added up to
