@@ -3,10 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import butter, lfilter, sosfilt
 
 import wam
 from powersim import InputError
-from wam.monitor.fit import training
+from wam.learning.series import held
+from wam.monitor.fit import linear, training
 from wam.monitor.runtime.constants import FORMAT_1
 from wam.monitor.samples import SampleReader, TrainingSet, draw_samples
 
@@ -176,8 +178,48 @@ def test_a_linear_process_falls_back_to_the_linear_paths(ringing):
     assert "falls back" in monitor.summary
 
 
+def smooth(seed, channels=4, samples=3000):
+    """Without noise, so that the best filter is a sharp one."""
+    forcing = np.random.default_rng(seed).standard_normal((samples + 300, channels))
+    values = sosfilt(butter(6, 0.06, output="sos"), forcing + forcing[:, :1], axis=0)[300:]
+    names = tuple(f"dw_{k}_1" for k in range(channels))
+    return wam.Recording("smooth", 30.0, np.arange(samples) / 30, names, values)
+
+
+def test_frequent_dropouts_do_not_make_a_sharp_filter_diverge():
+    monitor, values = quick(smooth(0)), smooth(1, samples=1000).values
+    (row, column), rng = np.indices(values.shape), np.random.default_rng(0)
+    for lost in (row % 2, row % 3, row % 3 == 0, (row + column) % 2, rng.random(values.shape) < 0.3):
+        gapped = np.where(lost & (row > 50), np.nan, values)
+        forecasts = monitor.predict(gapped).value, held(gapped, values[0])
+        ours, last = (np.mean((made[:-1] - values[1:]) ** 2) for made in forecasts)
+        assert ours < 0.5 * last
+
+
+def test_a_sharp_filter_recovers_from_a_step_in_one_channel():
+    unnamed = tuple("abcd")
+    monitor = quick(replace(smooth(0), channels=unnamed), targets="*")
+    values = smooth(1, samples=1000).values
+    values[300:, 1] += 1.0
+    errors = monitor.predict(values).value[:-1] - values[1:]
+    assert np.mean(errors[500:] ** 2) < np.mean(np.diff(values[500:], axis=0) ** 2)
+
+
+def test_many_channels_that_move_apart_are_each_learned():
+    def swings(seed, samples):
+        rng, names = np.random.default_rng(seed), tuple(f"dw_{k}_1" for k in range(90))
+        poles = 0.97 * np.exp(1j * np.linspace(0.1, 0.9, len(names)))
+        parts = [lfilter([1], np.poly([p, p.conjugate()]), rng.standard_normal(samples)) for p in poles]
+        return wam.Recording("swings", 30.0, np.arange(samples) / 30, names, np.transpose(parts))
+
+    monitor = wam.train(swings(0, 4000), horizon=5, also_horizons=(), without=["network", "blend"])
+    result = wam.evaluate(monitor, swings(1, 600))
+    assert result.mse() < 1.2 * result.mse("ARX") < 0.3 * result.mse("last sample")
+
+
 @pytest.mark.parametrize(("channels", "horizon"), [(1, 1), (2, 37), (70, 2)])
-def test_any_count_of_targets_and_any_horizon(ringing, channels, horizon):
+def test_any_count_of_targets_and_any_horizon(ringing, monkeypatch, channels, horizon):
+    monkeypatch.setattr(linear, "_MOST_CHANNELS", 64)
     monitor = quick(ringing(1500, channels), horizon=horizon, iterations=1)
     result = wam.evaluate(monitor, ringing(600, channels, seed=1))
     assert result.mse() < 0.8 * result.mse("last sample")

@@ -41,7 +41,8 @@ from wam.monitor.samples import TrainingSet, switches_before
 from wam.monitor.settings import Part, Settings
 
 POLES = (0.0, 0.0, 0.0, 0.0, 0.5, 0.5, 0.5, 0.8, 0.8, 0.8, 0.8, 0.8, 0.93, 0.93)
-MOST_CHANNELS, COMPONENTS = 64, 40
+_MOST_CHANNELS, _COMPONENTS = 600, 40
+_MOST_COLUMNS, _MOST_CLOCKED = 1200, 64
 _REFINEMENTS: tuple[Part, ...] = ("hindsight", "bends", "adaptation")
 _REWEIGHTINGS = 3
 _WARM_UP = 20
@@ -54,31 +55,38 @@ Lesson = Callable[[TrainingSet], Floats]
 
 
 def _projection(samples: TrainingSet) -> Floats:
-    """Every channel as it is or, where there are many, the principal components of their steps."""
-    if len(samples.gain) <= MOST_CHANNELS:
+    """Every channel as it is or, where there are too many, the principal components of their steps."""
+    if len(samples.gain) <= _MOST_CHANNELS:
         return np.eye(len(samples.gain))
     steps = [np.diff(samples.values[span][samples.training[span]], axis=0) for span in samples.spans]
     scaled = np.nan_to_num(np.concatenate(steps)) * samples.gain
-    return np.ascontiguousarray(np.linalg.eigh(scaled.T @ scaled)[1][:, -COMPONENTS:].T)
+    return np.ascontiguousarray(np.linalg.eigh(scaled.T @ scaled)[1][:, -_COMPONENTS:].T)
+
+
+def _poles(components: int) -> Floats:
+    """Many channels get a coarser memory, which loses far less than mixing them would."""
+    taps = min(max(_MOST_COLUMNS // components - 1, 1), len(POLES))
+    return np.array(POLES)[np.arange(taps) * len(POLES) // taps]
 
 
 def blank_monitor(samples: TrainingSet, settings: Settings) -> Parameters:
     """A monitor that predicts no change, from which the design of the real one is computed."""
     targets, channels, horizons = samples.target_count, len(samples.gain), len(samples.horizons)
     projection, constants = _projection(samples), Constants()
-    clocked = channels <= MOST_CHANNELS and "input-clock" not in settings.without
+    poles = _poles(len(projection))
+    clocked = channels <= _MOST_CLOCKED and "input-clock" not in settings.without
     clock = input_clock(samples) if clocked else np.zeros((0, 1))
     centre, rest = np.nan_to_num(samples.centre), samples.centre.copy()
     starts = np.array([samples.values[span.start, :targets] for span in samples.spans])
     if len(starts) > 2:
         typical = column_median(starts)
         rest[:targets] = np.where(np.isnan(typical), rest[:targets], typical)
-    width = size_of(design_shapes(len(projection), len(clock), channels - targets, len(POLES), 0))
+    width = size_of(design_shapes(len(projection), len(clock), channels - targets, len(poles), 0))
     kinds = channel_kinds(samples.recordings[0].channels, centre, samples.spread)
     linear = LinearPaths(
         horizons=np.array(samples.horizons, dtype=np.float64),
         projection=projection,
-        poles=np.array(POLES),
+        poles=poles,
         input_clock=clock,
         nonlinear=np.zeros((0, 2, width)),
         weights=np.zeros((width, PATHS, horizons, targets)),
@@ -99,13 +107,14 @@ def _design(samples: TrainingSet, runner: Runner) -> Singles:
 
 
 def _column_sets(parameters: Parameters) -> list[Ints]:
-    """Memories of several lengths, with and without the levels, which may mislead where a signal drifts."""
-    at = places(parameters.linear.design_shapes)
-    return [
-        np.concatenate([*others, at["memory"][:taps]], axis=None)
-        for taps in (len(POLES), 9, 6, 3)
-        for others in ([at["constant"], at["levels"], at["clock"]], [])
-    ]
+    """Memories of several lengths, with and without the levels, which may mislead where a signal drifts.
+
+    The levels alone are best where there are many channels and little but noise.
+    """
+    at, most = places(parameters.linear.design_shapes), len(parameters.linear.poles)
+    levels = np.concatenate([at["constant"], at["levels"], at["clock"]], axis=None)
+    memories = [at["memory"][:taps].ravel() for taps in (most, *(n for n in (9, 6, 3, 1) if n < most))]
+    return [*(part for memory in memories for part in (np.append(levels, memory), memory)), levels]
 
 
 def _neighbours(innovations: Floats) -> Floats:
