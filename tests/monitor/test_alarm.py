@@ -114,6 +114,15 @@ def test_swings_that_build_up_from_rest_on_a_changed_grid_are_no_event(reference
     assert wam.evaluate(monitor, tmp_path / "lighter.h5").false_alarms == 0
 
 
+def test_a_pmu_that_freezes_in_a_feed_is_no_event(monitor, calm, tmp_path):
+    for start in range(300, 900, 50):
+        table = pd.DataFrame(calm, pd.Index(np.arange(len(calm)) / 100, name="time"), monitor.channels)
+        table.iloc[start : start + 40, 5] = calm[start, 5]
+        table.to_csv(tmp_path / "frozen.csv")
+        feed = wam.load_recordings(tmp_path / "frozen.csv", causal=True)[0]
+        assert not monitor.predict(feed).alarm.any(), start
+
+
 def test_a_rotor_that_runs_away_alone_is_an_event(monitor, calm):
     values = calm.copy()
     values[501:, 5] += 2e-3 * np.arange(1, 501)

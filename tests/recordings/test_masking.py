@@ -167,7 +167,7 @@ def oracle(x, patience, hindsight):
         if changes < 8 or np.ptp([run[0] for run in runs]) < 4 * resolution or runs[-1][0] == 0:
             return np.inf
         if step > 4 * resolution:
-            return max(2 if step > 1000 * resolution else 8, 3 * lively)
+            return max(2 if step > 50 * resolution else 8, 3 * lively)
         return max(200, 3 * quiet) if reversals >= 0.4 else np.inf
 
     accepted = []

@@ -117,7 +117,7 @@ def _allowed_repeats(channel: Channel) -> float:
     if channel.last == 0 or (channel.has_limiter and at_limit):
         return math.inf
     if _is_lively(channel):
-        return float(max(2 if channel.step > 1000 * channel.resolution else 8, 3 * channel.longest_lively))
+        return float(max(2 if channel.step > 50 * channel.resolution else 8, 3 * channel.longest_lively))
     if channel.reversals < 0.4:
         return math.inf  # a simulation that has settled, where a measurement would flicker
     return float(max(QUIET_REPEATS, 3 * channel.longest_quiet))
