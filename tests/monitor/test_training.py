@@ -205,6 +205,13 @@ def test_a_sharp_filter_recovers_from_a_step_in_one_channel():
     assert np.mean(errors[500:] ** 2) < np.mean(np.diff(values[500:], axis=0) ** 2)
 
 
+def test_a_sharp_filter_on_pure_noise_stays_near_the_last_sample():
+    monitor, values = quick(smooth(0), horizon=5), smooth(1, samples=1000).values
+    values += np.random.default_rng(0).standard_normal(values.shape)
+    ours, last = (np.mean((x[:-5] - values[5:]) ** 2) for x in (monitor.predict(values).value, values))
+    assert ours < 2 * last
+
+
 def test_many_channels_that_move_apart_are_each_learned():
     def swings(seed, samples):
         rng, names = np.random.default_rng(seed), tuple(f"dw_{k}_1" for k in range(90))

@@ -58,6 +58,7 @@ class Constants(NamedTuple):
     peak_margin: float = 3.0  # ...plus so many steps
     guard_rate: float = 0.2  # of the comparison with the last sample
     guard_margin: float = 10.0  # squared noises by which the forecast may lose it
+    guard_power: float = 3.0  # of the ratio of their losses, for the share of a forecast to believe
 
     # RLS of the forecast's own errors
     adapts_forecast: bool = True  # the alarm's innovation is adapted in any case
@@ -124,10 +125,18 @@ class Constants(NamedTuple):
 
 
 # The values that older files lack. When a constant is added, or a default changes, the old value goes here.
-FORMAT_3: dict[str, Any] = dict.fromkeys(("chart_warm_up", "slow_warm_up"), 0) | dict.fromkeys(
-    ("own_share", "bridging_reach", "slow_smoothing", "common_gain", "lone_gain", "most_lead", "noise_share"),
-    0.0,
-)
+FORMAT_3: dict[str, Any] = {
+    "own_share": 0.0,
+    "bridging_reach": 0.0,
+    "guard_power": 1.0,
+    "chart_warm_up": 0,
+    "slow_smoothing": 0.0,
+    "slow_warm_up": 0,
+    "common_gain": 0.0,
+    "lone_gain": 0.0,
+    "most_lead": 0.0,
+    "noise_share": 0.0,
+}
 FORMAT_2: dict[str, Any] = FORMAT_3 | {"single_sums": False, "unseen_input_margin": 1.0}
 FORMAT_1 = Constants(
     follows_level=False, usual_spreads=3.0, adapts_forecast=False, dropout_power=1.0, coverage_rate=0.0

@@ -114,7 +114,8 @@ def _guard(program: Program, state: FeedState, k: int) -> tuple[float, float]:
     trust = (target.last_sample_loss + constants.guard_margin) / max(
         target.forecast_loss, constants.guard_margin
     )
-    return constants.peak_gain * target.peak + constants.peak_margin * step, min(trust, 1.0)
+    trust = math.pow(trust, constants.guard_power) if trust < 1 else 1.0
+    return constants.peak_gain * target.peak + constants.peak_margin * step, trust
 
 
 @inlined
