@@ -55,6 +55,14 @@ def test_the_forced_machine_is_named_at_resonance_too(forced):
         )
 
 
+def test_a_slow_oscillation_with_too_short_a_past_for_the_alarm_is_found_in_hindsight(tmp_path):
+    for recording in dataset(tmp_path, "frequency = 0.2"):
+        (found,) = wam.analyse_oscillations(recording.part(300)).oscillations
+        assert (found.frequency_hz, found.alarm) == (pytest.approx(0.2, rel=0.03), None)
+        assert found.sources[0].name == f"generator {recording.labels['forced_machine']}"
+        assert not wam.analyse_oscillations(recording.part(0, 1350)).oscillations
+
+
 def test_a_forced_exciter_is_named(tmp_path):
     for recording in dataset(tmp_path, 'input = "vref"\nfrequency = [0.3, 1.5]'):
         found = wam.analyse_oscillations(recording).oscillations[0]

@@ -11,13 +11,13 @@ import powersim
 from powersim import InputError
 from powersim.formats.tables.names import listing
 from powersim.support.files import PathLike
-from wam.oscillations.detector import OscillationAlarm, OscillationDetector
 from wam.oscillations.envelopes import VISIBLE, follow, split_at_jump
 from wam.oscillations.episodes import SAME_FREQUENCY, UNDAMPED, Oscillation, measure
 from wam.oscillations.meter import WINDOW_SECONDS, ModeTrack, modes_between, track_modes
 from wam.oscillations.modes import MeasuredMode, stride_for
 from wam.oscillations.pairing import find_terminals
 from wam.oscillations.preparation import prepare
+from wam.oscillations.replay import causal_alarms, early_alarms
 from wam.oscillations.signals import Signals
 from wam.oscillations.terminals import Terminal, read_map
 from wam.recordings.joining import join
@@ -81,17 +81,6 @@ def _is_listed(found: Iterable[Oscillation], hz: float, start: float, end: float
     )
 
 
-def _alarms(signals: Signals) -> list[OscillationAlarm]:
-    """The longest first."""
-    detector = OscillationDetector(signals.names, signals.rate)
-    for block in signals.blocks(0, len(signals.t), slice(None)):
-        detector.push(block)
-    duration = len(signals.t) / signals.rate
-    return sorted(
-        detector.take_ended() + detector.standing, key=lambda one: one.onset - (one.end or duration)
-    )
-
-
 def _ringing(signals: Signals) -> Iterator[tuple[MeasuredMode, int, int]]:
     """The modes that each disturbance sets ringing, and the samples over which they are visible."""
     rate, count = signals.rate, len(signals.t)
@@ -111,25 +100,24 @@ def _ringing(signals: Signals) -> Iterator[tuple[MeasuredMode, int, int]]:
 
 
 def _episodes(signals: Signals, modes: Sequence[MeasuredMode]) -> list[Oscillation]:
-    """What the detector alarms at; then, in hindsight, ringdowns and lines too weak or short for an alarm."""
+    """What the detector alarms at; then, in hindsight, ringdowns and lines too early, weak or brief."""
     t, last_sample, found = signals.t, len(signals.t) - 1, list[Oscillation]()
 
     def sample(seconds: float | None) -> int:
         return last_sample if seconds is None else min(round(seconds * signals.rate), last_sample)
 
-    alarms = _alarms(signals)
-    for alarm in alarms:
+    alarms = causal_alarms(signals)
+    for alarm in (*alarms, *early_alarms(signals)):
         first, last = sample(alarm.onset), sample(alarm.end)
         if not _is_listed(found, alarm.frequency_hz, t[first], t[last]):
             envelope = follow(signals, alarm.frequency_hz, first, last)
             same = (one for one in alarms if abs(one.frequency_hz / envelope.hz - 1) < 2 * SAME_FREQUENCY)
-            raised = min(
-                [alarm.raised, *(one.raised for one in same if sample(one.end) >= envelope.centres[0])]
-            )
+            raised = [one.raised for one in same if sample(one.end) >= envelope.centres[0]]
+            raised += [alarm.raised] * (alarm in alarms)
+            when = float(t[sample(min(raised))]) if raised else None
             leaked = abs(envelope.drift * signals.rate / envelope.hz) > SAME_FREQUENCY  # from another
             if not leaked and not _is_listed(found, envelope.hz, t[first], t[last]):
-                for part in split_at_jump(signals, envelope):
-                    found.append(measure(signals, part, float(t[sample(raised)]), modes))
+                found += [measure(signals, part, when, modes) for part in split_at_jump(signals, envelope)]
     for mode, first, last in _ringing(signals):
         if not _is_listed(found, mode.frequency_hz, t[first], t[last], error=math.inf):
             found.append(measure(signals, follow(signals, mode.frequency_hz, first, last), None, modes, mode))
