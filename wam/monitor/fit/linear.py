@@ -46,6 +46,7 @@ _MOST_COLUMNS, _MOST_CLOCKED = 1200, 64
 _REFINEMENTS: tuple[Part, ...] = ("hindsight", "bends", "adaptation")
 _REWEIGHTINGS = 3
 _WARM_UP = 20
+_BUILD_UP_SECONDS = 0.7  # of the swings of a grid that starts at rest
 _LEAST_NOISE = 0.01  # of a target's RMS step, so that clean data has a unit too
 _ROWS_TO_REWEIGHT, _ROWS_PER_COLUMN = 60_000, 30
 _SHARE_FOR_DIRECTIONS = 0.3  # of the further data, at most
@@ -72,7 +73,8 @@ def _poles(components: int) -> Floats:
 def blank_monitor(samples: TrainingSet, settings: Settings) -> Parameters:
     """A monitor that predicts no change, from which the design of the real one is computed."""
     targets, channels, horizons = samples.target_count, len(samples.gain), len(samples.horizons)
-    projection, constants = _projection(samples), Constants()
+    constants = Constants(chart_warm_up=round(_BUILD_UP_SECONDS * samples.recordings[0].rate))
+    projection = _projection(samples)
     poles = _poles(len(projection))
     clocked = channels <= _MOST_CLOCKED and "input-clock" not in settings.without
     clock = input_clock(samples) if clocked else np.zeros((0, 1))

@@ -98,7 +98,7 @@ class Constants(NamedTuple):
 
     # The alarm
     smoothing: float = 0.8  # the pole of the EWMA charts
-    chart_warm_up: int = 70  # in which a fast chart comes to count in full
+    chart_warm_up: int = 0  # in which a fast chart comes to count in full; training sets it by the rate
     slow_smoothing: float = 0.93  # that of a chart for a weak push, or 0 for none...
     slow_warm_up: int = 100  # ...which counts from then on
     knee: float = 4.0  # standard deviations, past which a score counts by its logarithm
