@@ -1,23 +1,27 @@
 """The paper's two open questions: what a communication delay costs, and what wide-area signals earn."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from powersim import InputError
+from powersim.support.arrays import Floats
 from powersim.support.progress import task
 from wam.evaluation.metrics import ratio
 from wam.evaluation.result import HEADLINE
-from wam.evaluation.scoring import evaluate
+from wam.evaluation.scoring import score
 from wam.monitor.fit.training import train
 from wam.monitor.samples import Data, hold_out
 from wam.monitor.settings import Settings
 from wam.recordings import ReadOptions, load_recordings
-from wam.report import figures
 from wam.report.page import ResultTable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 DELAYS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 UNSEEN_SHARE = 1 / 3
@@ -29,7 +33,23 @@ class Finding:
     """Scored on the last third of the data, which training does not see."""
 
     table: ResultTable
-    figure: Figure
+    _draw: Callable[[], "Figure"]
+
+    @cached_property
+    def figure(self) -> "Figure":
+        return self._draw()
+
+
+def _delay_figure(lines: dict[str, tuple[list[float], list[float]]], targets: Sequence[str]) -> "Figure":
+    from wam.report import figures  # Matplotlib is slow to import
+
+    return figures.curves(lines, "communication delay (ms)", figures.mse_label(targets))
+
+
+def _local_figure(shown: dict[str, Floats], targets: Sequence[str]) -> "Figure":
+    from wam.report import figures
+
+    return figures.dots(targets, shown, figures.mse_label(targets))
 
 
 def error_against_delay(
@@ -51,7 +71,7 @@ def error_against_delay(
     rate = seen[0].rate
     lags = sorted({round(delay * rate) for delay in delays})
     horizons = [settings.horizon + lag for lag in lags]
-    result = evaluate(train(seen, settings, also_horizons=horizons), unseen)
+    result = score(train(seen, settings, also_horizons=horizons), unseen)
     ms = [1000 * lag / rate for lag in lags]
     mse = {name: [result.mse(name, horizon) for horizon in horizons] for name in _PREDICTORS}
     header = ("delay (ms)", *(f"MSE, {name}" for name in _PREDICTORS))
@@ -59,9 +79,7 @@ def error_against_delay(
         "Error against communication delay", header, list(zip(ms, *mse.values(), strict=True))
     )
     lines = {name: (ms, values) for name, values in mse.items()}
-    return Finding(
-        table, figures.curves(lines, "communication delay (ms)", figures.mse_label(result.monitor.targets))
-    )
+    return Finding(table, partial(_delay_figure, lines, result.monitor.targets))
 
 
 def wide_against_local(
@@ -73,7 +91,7 @@ def wide_against_local(
     """
     settings = settings or Settings()
     seen, unseen = hold_out(load_recordings(data, reading).stable(), UNSEEN_SHARE)
-    wide = evaluate(train(seen, settings), unseen)
+    wide = score(train(seen, settings), unseen)
     names, local = wide.monitor.targets, np.full(wide.by_group[HEADLINE].count.shape, np.nan)
     with task("Training local monitors", len(names)) as advance:
         for k, name in enumerate(names):
@@ -81,7 +99,7 @@ def wide_against_local(
                 place = name.partition("_")[2]
                 own = [other for other in wide.monitor.inputs if place and other.partition("_")[2] == place]
                 alone = replace(settings, targets=[glob.escape(name)], inputs=[*map(glob.escape, own)])
-                squares = evaluate(train(seen, alone), unseen).by_group[HEADLINE]
+                squares = score(train(seen, alone), unseen).by_group[HEADLINE]
                 local[:, k] = ratio(squares.total[0, :, 0], squares.count[:, 0])
             advance(1)
     together = ratio(wide.by_group[HEADLINE].total[0], wide.by_group[HEADLINE].count)
@@ -98,5 +116,5 @@ def wide_against_local(
     }
     return Finding(
         ResultTable("Wide-area against local monitors", header, rows),
-        figures.dots(names, shown, figures.mse_label(names)),
+        partial(_local_figure, shown, names),
     )

@@ -29,6 +29,7 @@ from wam.monitor.recipes.swarm import SwarmNetwork
 from wam.monitor.samples import Data
 from wam.monitor.stream import Forecast
 from wam.recordings import ReadOptions, Recording, load_recordings
+from wam.recordings.loading import Recordings
 from wam.recordings.recording import STABLE
 
 _KEPT_VALUES = 2_000_000
@@ -202,9 +203,18 @@ def evaluate(
         `monitor.channels`, to the `[sample, target]` forecasts made at each sample.
     """
     recordings = load_recordings(data, monitor.read_options(reading))
-    entrants = _entrants(monitor, forecasts or {})
+    return score(monitor, recordings, _entrants(monitor, forecasts or {}), calm_arx(monitor, recordings))
+
+
+def score(
+    monitor: Monitor,
+    recordings: Recordings,
+    entrants: Mapping[str, Entrant] = {},
+    detector: Arx | None = None,
+) -> Evaluation:
+    """`detector` is the plain one that the alarm stands beside."""
     entries = [forecaster(*entrant, monitor, recordings[0], len(recordings)) for entrant in entrants.items()]
-    predictors, detector = ("monitor", *entrants, *BASELINES), calm_arx(monitor, recordings)
+    predictors = "monitor", *entrants, *BASELINES
 
     def jobs() -> Iterator[tuple[int, Recording, list[Forecasts]]]:
         for index, recording in enumerate(recordings):  # on this thread, since a user's model may need that
