@@ -1,6 +1,7 @@
 """The default monitor where things are not as in training: python -m benchmarks.monitor_robustness [PART...]
 
-The parts are scores, changes, dropouts, phases, scarce and, with --data as for monitor_accuracy, trips.
+The parts are scores, changes, dropouts, phases, scarce and two that need --data: trips, on the grids of
+monitor_accuracy, and wide, on those of oscillation_data.
 """
 
 import tempfile
@@ -12,6 +13,7 @@ import numpy as np
 import wam
 from benchmarks.monitor_accuracy import GRID, NO_EVENTS, SEEN, all_horizons, generated, score
 from benchmarks.monitor_tables import header, row
+from benchmarks.oscillation_data import CASES
 from benchmarks.parts import run_parts
 
 FAULTS = {"none": None, "line_trip": None, "load_step": None}
@@ -138,5 +140,23 @@ def trips(arguments):
         row(name, len(delays), np.isfinite(delays).mean(), soon, calm.false_alarms, calm.calm_seconds / 3600)
 
 
+def wide(arguments):
+    header(
+        "Grid", "Driven by", "Channels", "MSE / ARX's, 1 step", "10 steps", "All samples, 1", "10", "Coverage"
+    )
+    for name in ("nordic44", "WECC 240") if arguments.data else ():
+        raw, dyr = ((arguments.data / path).resolve().as_posix() for path in CASES[name])
+        for driver, change in {"PRBS": {}, "Load noise": {"prbs": None, "ambient": {}, "rate": 30}}.items():
+            with tempfile.TemporaryDirectory() as folder:
+                study = Path(folder) / "study.toml"
+                study.write_text(GRID.replace("{stem}.raw", raw).replace("{stem}.dyr", dyr).format())
+                records = generated(study, count=SEEN + 60, seed=38, operating_point=None, **change)
+            monitor = wam.train(records[:SEEN], horizon=10)
+            unseen, targets = [monitor.targets_first(r) for r in records[SEEN:]], len(monitor.targets)
+            ours = score(all_horizons(monitor), unseen, targets)
+            theirs = score(lambda record, arx=monitor.arx: arx.predict(record.values), unseen, targets)
+            row(name, driver, len(monitor.channels), *ours / theirs, wam.evaluate(monitor, unseen).coverage)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, scores, changes, dropouts, phases, scarce, trips)
+    run_parts(__doc__, scores, changes, dropouts, phases, scarce, trips, wide)
