@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from powersim.support.arrays import Floats
 from wam.learning.series import column_mean
 from wam.oscillations.detector import OscillationAlarm, OscillationDetector
 from wam.oscillations.signals import Signals
 
 SLOW_HZ, SLOW_RATE = 0.3, 3.0
 EARLY_SECONDS = 400.0
+MOST_CHANNELS = 16  # those that swing most against their first quarter
 CALM_CYCLES = 12  # which the detector needs to know a frequency's ambient power
 OVER_CALM = 5.0  # times the first quarter's RMS, since that says little about any one frequency
 
@@ -26,6 +28,10 @@ def causal_alarms(signals: Signals) -> list[OscillationAlarm]:
     )
 
 
+def _rms(values: Floats) -> Floats:
+    return np.asarray(np.sqrt(column_mean((values - column_mean(values)) ** 2)))
+
+
 def early_alarms(signals: Signals) -> Iterator[OscillationAlarm]:
     """Slow oscillations that begin too soon for those. The first quarter, mirrored, gives them a past."""
     stride = max(round(signals.rate / SLOW_RATE), 1)
@@ -34,12 +40,14 @@ def early_alarms(signals: Signals) -> Iterator[OscillationAlarm]:
         return
     blocks = signals.blocks(0, stop, slice(None), stride)
     slow = np.concatenate([block.reshape(-1, stride, block.shape[1]).mean(axis=1) for block in blocks])
-    quarter, detector = slow[: len(slow) // 4], OscillationDetector(signals.names, rate)
-    detector.push(np.concatenate([quarter, quarter[::-1]] * 2 + [slow]))
-    lead = 4 * len(quarter) / rate
-    calm = np.sqrt(column_mean((quarter - column_mean(quarter)) ** 2))
+    count = len(slow) // 4
+    calm, later = (_rms(np.diff(part, axis=0)) for part in (slow[:count], slow[count:]))
+    grown = np.argsort(-later / np.where(calm > 0, calm, 1e-30))[:MOST_CHANNELS]
+    names, quarter = [signals.names[k] for k in grown], slow[:count, grown]
+    detector, lead, calm = OscillationDetector(names, rate), 4 * count / rate, _rms(quarter)
+    detector.push(np.concatenate([quarter, quarter[::-1]] * 2 + [slow[:, grown]]))
     for one in detector.take_ended() + detector.standing:
         onset, end = one.onset - lead, one.end - lead if one.end else stop / signals.rate
-        is_large = one.amplitude > OVER_CALM * calm[signals.names.index(one.channel)]
+        is_large = one.amplitude > OVER_CALM * calm[names.index(one.channel)]
         if is_large and one.frequency_hz < SLOW_HZ and 0 < onset * one.frequency_hz < CALM_CYCLES:
             yield replace(one, onset=onset, raised=one.raised - lead, end=end)
