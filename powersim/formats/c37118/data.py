@@ -1,14 +1,14 @@
 """Data frames, to and from rows of numbers in volts, amperes, radians, Hz and Hz/s."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from powersim.compiler.kernels import compiled, inlined
+from powersim.compiler.kernels import compiled, entry_point, inlined
 from powersim.formats.c37118.channels import station_channels
 from powersim.formats.c37118.configuration import Configuration, Format, Station
 from powersim.formats.c37118.frames import HEAD, FrameType, make_frame
@@ -131,6 +131,7 @@ class DataLayout:
                 at += numbers * (4 if encoding == _FLOAT else 2)
         self.size, self._stat_bytes = at + 2, stats_at
         self._fields, self._stats_at = np.array(fields, _FIELD), np.array(stats_at, np.int64)
+        self._kernel: Callable[..., None] | None = None
 
     def announces_change(self, frame: bytes) -> bool:
         """Whether any station flags a change of its configuration."""
@@ -142,7 +143,9 @@ class DataLayout:
             raise ValueError(f"data frames of this configuration have {self.size} bytes")
         t, values = np.empty(count), np.empty((count, len(self._fields)))
         stats = np.empty((count, len(self._stats_at)), _STAT)
-        _decode(data, self._fields, self._stats_at, self.configuration.time_base, t, values, stats)
+        arguments = data, self._fields, self._stats_at, self.configuration.time_base, t, values, stats
+        self._kernel = self._kernel or entry_point(_decode, *arguments)
+        self._kernel(*arguments)
         return Samples(t, values, stats)
 
     def encode(self, t: float, values: Floats) -> bytes:
