@@ -5,7 +5,7 @@ import math
 from powersim.compiler.kernels import inlined
 from powersim.support.arrays import Floats
 from wam.monitor.runtime.constants import SCALE
-from wam.monitor.runtime.glitches import is_measurement, own_surprise, screen_glitches, surprise
+from wam.monitor.runtime.glitches import is_measurement, screen_glitches, surprise
 from wam.monitor.runtime.layout import ROBUST
 from wam.monitor.runtime.program import Program
 from wam.monitor.runtime.state import FeedState, Workspace
@@ -31,7 +31,7 @@ def _lone_spike(program: Program, state: FeedState, sample: Floats) -> float:
         if program.channels.gain[k] and not state.channels[k].missing:
             jump, size = sample[k] - state.value[k], abs(surprise(program, state, sample, k))
             duplicate = abs(jump - spike) < constants.duplicate_share * abs(jump)
-            if size > largest and own_surprise(program, state, sample, k):
+            if size > largest:
                 largest, second, spike = size, second if duplicate else largest, jump
             elif size > second and not duplicate:
                 second = size

@@ -18,7 +18,6 @@ class Constants(NamedTuple):
     # Taking a sample in
     absurd_steps: float = 1e12  # from the centre; a value past it is missing
     spike_ratio: float = 15.0  # over every other target's innovation, for a value to be held back
-    own_share: float = 0.5  # of its innovation, by which the value itself must have changed for that
     duplicate_share: float = 0.01  # jumps that agree so closely come from one instrument
     short_dropout: int = 10  # after a longer one, the jump back is no movement of the grid
     near_rest: float = 4.0  # noises; nor is a first value that is farther than this from rest
@@ -58,7 +57,8 @@ class Constants(NamedTuple):
     peak_margin: float = 3.0  # ...plus so many steps
     guard_rate: float = 0.2  # of the comparison with the last sample
     guard_margin: float = 10.0  # squared noises by which the forecast may lose it
-    guard_power: float = 3.0  # of the ratio of their losses, for the share of a forecast to believe
+    guard_misfit: float = 10.0  # the innovations' usual variance, past which a loss is no passing event...
+    guard_power: float = 3.0  # ...and the share of a forecast that is believed is raised to this power
 
     # RLS of the forecast's own errors
     adapts_forecast: bool = True  # the alarm's innovation is adapted in any case
@@ -126,8 +126,8 @@ class Constants(NamedTuple):
 
 # The values that older files lack. When a constant is added, or a default changes, the old value goes here.
 FORMAT_3: dict[str, Any] = {
-    "own_share": 0.0,
     "bridging_reach": 0.0,
+    "guard_misfit": 0.0,
     "guard_power": 1.0,
     "chart_warm_up": 0,
     "slow_smoothing": 0.0,

@@ -32,19 +32,6 @@ def surprise(program: Program, state: FeedState, sample: Floats, k: int) -> floa
 
 
 @inlined
-def own_surprise(program: Program, state: FeedState, sample: Floats, k: int) -> float:
-    """The surprise, or 0 where the forecast jumped and the value did not.
-
-    If such a value were held back, the wild forecast would take its place, and the next be wilder still.
-    """
-    found, change = (
-        surprise(program, state, sample, k),
-        (sample[k] - state.value[k]) / program.linear.noise[k],
-    )
-    return 0.0 if abs(change) < program.constants.own_share * abs(found) else found
-
-
-@inlined
 def _least_jump(program: Program, state: FeedState, k: int) -> float:
     target = state.targets[k]
     return program.constants.lone_score * math.sqrt(max(target.innovation_variance, 1.0) + target.inflation)
@@ -88,8 +75,7 @@ def _is_alone(program: Program, state: FeedState, sample: Floats, k: int, jump: 
 @inlined
 def _lone_run(program: Program, state: FeedState, sample: Floats, k: int) -> int:
     """What target k's `lone_run` becomes: 0 if the value is believed, and 1 if it is held back."""
-    target, missing = state.targets[k], state.channels[k].missing
-    jump = own_surprise(program, state, sample, k)
+    target, missing, jump = state.targets[k], state.channels[k].missing, surprise(program, state, sample, k)
     if target.lone_run > 1 and jump / target.lone_jump > program.constants.ramp_share:
         return int(target.lone_run + 1)
     was_held = target.lone_run == 1

@@ -114,8 +114,9 @@ def _guard(program: Program, state: FeedState, k: int) -> tuple[float, float]:
     trust = (target.last_sample_loss + constants.guard_margin) / max(
         target.forecast_loss, constants.guard_margin
     )
-    trust = math.pow(trust, constants.guard_power) if trust < 1 else 1.0
-    return constants.peak_gain * target.peak + constants.peak_margin * step, trust
+    if trust < 1 and target.innovation_variance > constants.guard_misfit:
+        trust = math.pow(trust, constants.guard_power)
+    return constants.peak_gain * target.peak + constants.peak_margin * step, min(trust, 1.0)
 
 
 @inlined
