@@ -196,6 +196,14 @@ def test_frequent_dropouts_do_not_make_a_sharp_filter_diverge():
         assert ours < 0.5 * last
 
 
+def test_an_old_model_recovers_from_dropouts_that_throw_it_off():
+    new, values = quick(smooth(0)), smooth(1, samples=2000).values
+    old = replace(new, parameters=new.parameters._replace(constants=FORMAT_1))
+    values[100:900:2] = np.nan
+    errors = old.predict(values).value[:-1] - values[1:]
+    assert np.mean(errors[1500:] ** 2) < np.mean(np.diff(values[1500:], axis=0) ** 2)
+
+
 def test_a_sharp_filter_recovers_from_a_step_in_one_channel():
     unnamed = tuple("abcd")
     monitor = quick(replace(smooth(0), channels=unnamed), targets="*")

@@ -92,7 +92,7 @@ def within_reach(program: Program, state: FeedState, k: int, change: float, samp
     """
     target = state.targets[k]
     reach = samples * program.constants.bridging_reach * (target.bend + 1)
-    return float(min(max(change, target.slope - reach), target.slope + reach) if reach else change)
+    return float(min(max(change, target.slope - reach), target.slope + reach))
 
 
 @inlined

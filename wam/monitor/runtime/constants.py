@@ -28,7 +28,7 @@ class Constants(NamedTuple):
     pull_rate: float = 0.03  # toward the level that the neighbours suggest
     usual_spreads: float = 6.0  # a channel that dropped out farther from that level stays where it was
     runaway_spreads: float = 5.0  # from that level, where the forecast is no longer followed
-    bridging_reach: float = 1.0  # recent bends per sample, by which it may leave the measured slope; or 0
+    bridging_reach: float = 1.0  # recent bends per sample, by which it may leave the measured slope
     bridging_margin: float = 1.25  # the error of a bridged value over that of a direct forecast
     unseen_input_margin: float = 1.5  # on a short dropout's jump, if inputs may have stepped as it began
     bridging_power: float = 1.5  # of the dropout's length, past the longest horizon
@@ -126,7 +126,7 @@ class Constants(NamedTuple):
 
 # The values that older files lack. When a constant is added, or a default changes, the old value goes here.
 FORMAT_3: dict[str, Any] = {
-    "bridging_reach": 0.0,
+    "bridging_reach": 1e4,  # so that only a forecast that diverged is changed
     "guard_misfit": 0.0,
     "guard_power": 1.0,
     "chart_warm_up": 0,
