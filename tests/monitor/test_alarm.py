@@ -116,9 +116,9 @@ def test_swings_that_build_up_from_rest_on_a_changed_grid_are_no_event(reference
 
 def test_a_pmu_that_freezes_in_a_feed_is_no_event(monitor, calm, tmp_path):
     for start in range(300, 900, 50):
-        table = pd.DataFrame(calm, pd.Index(np.arange(len(calm)) / 100, name="time"), monitor.channels)
-        table.iloc[start : start + 40, 5] = calm[start, 5]
-        table.to_csv(tmp_path / "frozen.csv")
+        values, times = calm.copy(), pd.Index(np.arange(len(calm)) / 100, name="time")
+        values[start : start + 40, 5] = calm[start, 5]
+        pd.DataFrame(values, times, monitor.channels).to_csv(tmp_path / "frozen.csv")
         feed = wam.load_recordings(tmp_path / "frozen.csv", causal=True)[0]
         assert not monitor.predict(feed).alarm.any(), start
 
