@@ -123,6 +123,20 @@ def test_a_pmu_that_freezes_in_a_feed_is_no_event(monitor, calm, tmp_path):
         assert not monitor.predict(feed).alarm.any(), start
 
 
+def test_a_fault_that_one_pmu_reports_first_is_not_taken_for_its_glitch(monitor, tmp_path):
+    events = dict.fromkeys(["none", "line_trip", "load_step"])
+    events["fault"] = {"buses": [5, 11], "time": [1.0, 2.0], "reactance": [0.005, 0.05]}
+    study = powersim.load_study("kundur-mixed").changed(
+        count=150, duration=2.5, events=events, measurement={"delay": [0, 0.05]}
+    )
+    powersim.generate(study, tmp_path / "late.h5")
+    constants = monitor.parameters.constants._replace(lone_score=1e9)
+    trusting = replace(monitor, parameters=monitor.parameters._replace(constants=constants))
+    faults = [r for r in wam.load_recordings(tmp_path / "late.h5") if trusting.predict(r).alarm.any()]
+    assert len(faults) > 140
+    assert all(monitor.predict(record).alarm.any() for record in faults)
+
+
 def test_a_rotor_that_runs_away_alone_is_an_event(monitor, calm):
     values = calm.copy()
     values[501:, 5] += 2e-3 * np.arange(1, 501)

@@ -121,7 +121,8 @@ class Constants(NamedTuple):
     lone_ratio: float = 6.0  # over each witness's innovation, for it to be the instrument's own...
     rotor_ratio: float = 15.0  # ...or this in a speed, since a fault pushes the nearest rotor far the most...
     ramp_samples: int = 6  # ...unless it goes on for so long...
-    ramp_share: float = 0.2  # ...by this share of the jump each time
+    ramp_share: float = 0.2  # ...by this share of the jump each time...
+    pushed_chart: float = 2.0  # ...or the rotor was moving already, by so much in its chart of the excess
 
 
 # The values that older files lack. When a constant is added, or a default changes, the old value goes here.
@@ -136,6 +137,7 @@ FORMAT_3: dict[str, Any] = {
     "lone_gain": 0.0,
     "most_lead": 0.0,
     "noise_share": 0.0,
+    "pushed_chart": 1e9,
 }
 FORMAT_2: dict[str, Any] = FORMAT_3 | {"single_sums": False, "unseen_input_margin": 1.0}
 FORMAT_1 = Constants(
