@@ -82,7 +82,8 @@ def _lone_run(program: Program, state: FeedState, sample: Floats, k: int) -> int
     least = _least_jump(program, state, k) * (1 if was_held else 1 + missing) + target.resolution
     settled = state.feed[0].seen > program.constants.warm_up
     pushed = program.channels.witnesses[k] == _SPEED and target.excess_chart > program.constants.pushed_chart
-    if settled and (was_held or not pushed) and abs(jump) > least and _is_alone(program, state, sample, k, jump):
+    judged = settled and (was_held or not pushed)
+    if judged and abs(jump) > least and _is_alone(program, state, sample, k, jump):
         target.lone_jump = jump
         return 2 if was_held else 1
     if state.feed[0].seen and not missing and sample[k] != state.value[k]:
