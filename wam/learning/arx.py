@@ -56,7 +56,8 @@ class Arx:
         levels = _levels(values, self.centre, self.gain)
         changes = weights[0] + levels @ weights[1 : 1 + channels]
         if lags > 1:
-            steps = np.zeros((count + -count % lags + lags - 2, channels))
+            rows = -(-count // lags) * lags
+            steps = np.zeros((rows + lags - 2, channels))
             steps[lags - 1 : lags + count - 2] = np.diff(levels, axis=0)
             pasts = sliding_window_view(steps.ravel(), (lags - 1) * channels)[::channels]
             oldest_first = weights[1 + channels :].reshape(lags - 1, -1)[::-1].reshape(pasts.shape[1], -1)

@@ -113,7 +113,8 @@ def _episodes(signals: Signals, modes: Sequence[MeasuredMode]) -> list[Oscillati
             envelope = follow(signals, alarm.frequency_hz, first, last)
             same = (one for one in alarms if abs(one.frequency_hz / envelope.hz - 1) < 2 * SAME_FREQUENCY)
             raised = [one.raised for one in same if sample(one.end) >= envelope.centres[0]]
-            raised += [alarm.raised] * (alarm in alarms)
+            if alarm in alarms:  # an early one was never raised
+                raised.append(alarm.raised)
             when = float(t[sample(min(raised))]) if raised else None
             leaked = abs(envelope.drift * signals.rate / envelope.hz) > SAME_FREQUENCY  # from another
             if not leaked and not _is_listed(found, envelope.hz, t[first], t[last]):

@@ -41,8 +41,8 @@ def early_alarms(signals: Signals) -> Iterator[OscillationAlarm]:
     blocks = signals.blocks(0, stop, slice(None), stride)
     slow = np.concatenate([block.reshape(-1, stride, block.shape[1]).mean(axis=1) for block in blocks])
     count = len(slow) // 4
-    calm, later = (_rms(np.diff(part, axis=0)) for part in (slow[:count], slow[count:]))
-    grown = np.argsort(-later / np.where(calm > 0, calm, 1e-30))[:MOST_CHANNELS]
+    before, after = (_rms(np.diff(part, axis=0)) for part in (slow[:count], slow[count:]))
+    grown = np.argsort(-after / np.where(before > 0, before, 1e-30))[:MOST_CHANNELS]
     names, quarter = [signals.names[k] for k in grown], slow[:count, grown]
     detector, lead, calm = OscillationDetector(names, rate), 4 * count / rate, _rms(quarter)
     detector.push(np.concatenate([quarter, quarter[::-1]] * 2 + [slow[:, grown]]))

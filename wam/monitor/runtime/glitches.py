@@ -50,10 +50,11 @@ def _is_witness(program: Program, state: FeedState, k: int, other: int) -> bool:
 @inlined
 def needs_a_witness(program: Program, state: FeedState, k: int) -> bool:
     """Whether the grid cannot move target k without another that is present. A rotor can move alone."""
-    found = False
-    for other in range(len(state.targets)):
-        found |= _is_witness(program, state, k, other)
-    return bool(found and program.channels.witnesses[k] > 0 and program.channels.witnesses[k] != _SPEED)
+    quantity, found = program.channels.witnesses[k], False
+    if quantity > 0 and quantity != _SPEED:
+        for other in range(len(state.targets)):
+            found |= _is_witness(program, state, k, other)
+    return found
 
 
 @inlined
