@@ -130,7 +130,7 @@ def damping_over_time(analysis: OscillationAnalysis) -> Figure | None:
 def shapes(titled: Sequence[tuple[str, Mapping[str, complex]]]) -> Figure:
     """A compass for each shape. Signals that point apart swing against each other."""
     rows = math.ceil(len(titled) / 3)
-    figure = Figure(figsize=(9, 3.7 * rows), layout="constrained")
+    figure = Figure(figsize=(9, 4.2 * rows), layout="constrained")  # any lower, and the titles are cut off
     for k, (title, shape) in enumerate(titled):
         panel = figure.add_subplot(rows, 3, k + 1, projection="polar")
         names, arrows = list(shape), np.array(list(shape.values()))
