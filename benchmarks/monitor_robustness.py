@@ -62,7 +62,7 @@ def changes(_):
     for name, change in CHANGES.items():
         calm = generated(count=12, seed=33, duration=300, events=NO_EVENTS, **change)
         result = wam.evaluate(monitor, calm)
-        faults = wam.evaluate(monitor, generated(count=200, seed=34, events=FAULTS, **change))
+        faults = wam.evaluate(monitor, generated(count=200, seed=39, events=FAULTS, **change))
         shares = [result.mse("monitor", h) / result.mse("ARX", h) for h in (1, 10)]
         unfamiliar = np.mean([monitor.predict(r.part(0, 6000)).state == "unfamiliar" for r in calm])
         row(name, *shares, result.coverage, result.false_alarms, faults.detected("fault"), unfamiliar)

@@ -144,6 +144,8 @@ def test_a_rotor_that_runs_away_alone_is_an_event(monitor, calm):
 
 
 def test_a_small_step_in_one_frequency_is_no_event_but_in_all_it_is():
+    """Steps of 5 to 10 noises are left out, since some of them pass for a weak local event."""
+
     def frequencies(seed, samples):
         rng = np.random.default_rng(seed)
         return (
